@@ -1,0 +1,96 @@
+"""`solve` and `eval`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import mullover
+from mullover.cli import options
+from mullover.cli.progress import Meter
+from mullover.errors import MulloverError
+
+if TYPE_CHECKING:
+    from mullover.evaluation.scores import Record
+
+_JUDGES = "checker (the rules) or model (the network's own head)."
+
+
+def solve(
+    task: options.TaskName,
+    source: Annotated[
+        str | None, typer.Argument(metavar="[FILE|-|PUZZLE]", help="Without it, standard input is read.")
+    ] = None,
+    as_json: options.Json = False,
+    model: options.Model = None,
+    search: options.Search = None,
+    judge: Annotated[str | None, typer.Option(metavar="NAME", help=f"{_JUDGES} [default: checker]")] = None,
+    budget: options.Budget = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    size: options.Size = None,
+    box: options.Box = None,
+    symbols: options.Symbols = None,
+) -> None:
+    """Solve puzzles.
+
+    A terminal gets drawn boards. A pipe or a file gets a line for each puzzle: its answer, or "unsolved"
+    or "invalid", with the reason on standard error.
+    """
+    if source is None and sys.stdin.isatty():
+        raise MulloverError("give a file, a puzzle, or - to type puzzles in")
+    how = {"model": model, "search": search, "judge": judge, "budget": budget, "seed": seed, "device": device}
+    results = mullover.stream(
+        task, "-" if source is None else source, threads=threads, size=size, box=box, symbols=symbols, **how
+    )
+    terminal, failures = sys.stdout.isatty(), 0
+    with Meter(hidden=terminal) as meter:  # on a terminal the results are the progress
+        for result in results:
+            failures += result.status != "solved"
+            if as_json:
+                print(json.dumps(result.to_json()), flush=True)
+            elif terminal:
+                print(result, end="\n\n")
+            elif result.status == "solved":
+                print(result.answer if result.verified else f"{result.answer} not verified", flush=True)
+            else:
+                print(result.status, flush=True)
+                meter.say(f"puzzle {result.index + 1} is {result.status}: {result.message}")
+            meter.show(f"{result.index + 1:,} puzzles, {failures:,} not solved")
+    raise typer.Exit(1 if failures else 0)
+
+
+def evaluate(
+    task: options.TaskName,
+    source: Annotated[str, typer.Argument(metavar="FILE", help="Puzzles, with or without answers.")],
+    limit: Annotated[int | None, typer.Option(help="Take only the first so many.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep a record for each puzzle here, and resume from it.")
+    ] = None,
+    as_json: options.Json = False,
+    model: options.Model = None,
+    search: options.Search = None,
+    judge: Annotated[str, typer.Option(metavar="NAME", help=_JUDGES)] = "model",
+    budget: options.Budget = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    size: options.Size = None,
+    box: options.Box = None,
+    symbols: options.Symbols = None,
+) -> None:
+    """Score a model: accuracy, cost and time."""
+    how = {"model": model, "search": search, "judge": judge, "budget": budget, "seed": seed, "device": device}
+    form = {"size": size, "box": box, "symbols": symbols}
+    with Meter() as meter:
+
+        def show(record: "Record") -> None:
+            if record.status == "invalid":
+                meter.say(f"puzzle {record.index + 1} is invalid: {record.message}")
+            meter.show(f"{record.index + 1:,} puzzles", (record.index + 1) / limit if limit else None)
+
+        report = mullover.evaluate(task, source, limit=limit, out=out, progress=show, threads=threads, **how, **form)
+    print(json.dumps(report) if as_json else report)

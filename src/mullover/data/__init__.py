@@ -1,0 +1,1 @@
+"""Puzzles from files, standard input and Python objects; data sets; generated puzzles."""

@@ -1,0 +1,84 @@
+"""Wherever the puzzles are, as a stream of entries."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, TextIO, TypeAlias
+
+from mullover.errors import MulloverError
+from mullover.tasks.base import Example, Invalid, Task
+
+# A path; "-" for standard input; the text of a file; or its lines, each a string or a row of cells.
+Source: TypeAlias = str | os.PathLike[str] | Iterable[Any]
+Entry: TypeAlias = Example[Any] | Invalid
+
+LONGEST_LINE = 10_000_000
+_FILE_NAME = re.compile(r"[^\n,]{0,250}\.(?![xX]+$)[A-Za-z]{2,10}")
+
+
+def read_entries(task: Task[Any], source: Source) -> Iterator[Entry]:
+    """Raises at once if the source cannot be read or holds no puzzle; then streams."""
+    name = describe(source)
+    entries = task.read(_lines(source, name))
+    first = next(entries, None)
+    if first is None and isinstance(source, str) and not _is_file(source) and source != "-":
+        raise MulloverError(f"{source[:100]!r} is neither a file nor a {task.name} puzzle")
+    if first is None:
+        raise MulloverError(f"{name} holds no {task.name} puzzle")
+    return chain([first], entries)
+
+
+def describe(source: Source) -> str:
+    if isinstance(source, str | os.PathLike) and _is_file(source):
+        return os.fspath(source)
+    return "standard input" if isinstance(source, str) and source == "-" else "the input"
+
+
+def _is_file(source: str | os.PathLike[str]) -> bool:
+    if not isinstance(source, str):
+        return True
+    # Unlike Path.exists, this takes a puzzle that is too long for a file's name.
+    exists = source.strip(".") != "" and os.path.exists(source)  # noqa: PTH110
+    return exists or (len(source) < 256 and bool(_FILE_NAME.fullmatch(source)))
+
+
+def _lines(source: Source, name: str) -> Iterator[str]:
+    # A stray byte spoils its own line, most often a comment, and not the file.
+    try:
+        if isinstance(source, str) and source == "-":
+            with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as stream:
+                yield from _read(stream, name)
+        elif isinstance(source, str | os.PathLike) and _is_file(source):
+            with Path(source).expanduser().open(encoding="utf-8-sig", errors="replace") as stream:
+                yield from _read(stream, name)
+        elif isinstance(source, str):
+            yield from _read(io.StringIO(source, newline=None), name)
+        else:
+            for item in source:
+                yield from _item_lines(item)
+    except OSError as error:
+        raise MulloverError(f"cannot read {name}: {error.strerror or error}") from error
+
+
+def _item_lines(item: Any) -> list[str]:
+    if isinstance(item, str):
+        return item.lstrip("\ufeff").splitlines() or [""]
+    if not isinstance(item, Iterable) or isinstance(item, bytes):
+        raise MulloverError(f"each item must be a puzzle's text, a row of cells or a grid, not {item!r}")
+    cells = list(item)
+    if any(isinstance(cell, Iterable) and not isinstance(cell, str) for cell in cells):
+        return [*chain.from_iterable(map(_item_lines, cells)), ""]
+    return [",".join("." if cell is None or cell == "" else str(cell) for cell in cells)]
+
+
+def _read(stream: TextIO, name: str) -> Iterator[str]:
+    while line := stream.readline(LONGEST_LINE + 1):
+        if "\0" in line:
+            raise MulloverError(f"{name} is not UTF-8 text (is it UTF-16, or a workbook?); save it as UTF-8")
+        if len(line) > LONGEST_LINE:
+            raise MulloverError(f"{name} has a line of more than {LONGEST_LINE:,} characters")
+        yield line.rstrip("\n").lstrip("\ufeff")

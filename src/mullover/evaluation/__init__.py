@@ -1,0 +1,1 @@
+"""Scoring a model and a search on a set of puzzles."""

@@ -1,0 +1,197 @@
+"""The narrower's step on one board, fused. `models/network.py` is the same function, written to be read.
+
+A board's activations fit in the processor's first two caches, so each stage is a plain pass over them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mullover.jit import inner
+from mullover.kernels.graph import ALARM, HEADS, Graph
+from mullover.kernels.simd import LANES, element, exp, fma, load, log, maximum, splat, store, total
+from mullover.kernels.wiring import SOFT, SUM, Wiring
+
+Matrix = NDArray[np.float32]
+
+SHARPNESS = 2.0  # a soft pool is log(EMPTY + the sum of exp(SHARPNESS * x))
+EMPTY = 0.01
+HEAD_GAIN = 4.0  # states lie within -1..1, and logits need more
+ALARM_SHIFT = -6.0  # hundreds of alarms add up, so each starts quiet
+
+
+class Weights(NamedTuple):
+    """Each layer as [inputs + 1, outputs], its bias in the last row. W is the width, H the hidden size."""
+
+    rounds: int
+    embed: Matrix  # [F + 2, W]: the features, then "decided"
+    groups: Matrix  # [K, W + 1, H]
+    own: Matrix  # [W + 1, H]
+    mix: Matrix  # [H + 1, H]
+    update: Matrix  # [H + 1, 2 W]: the gate, then the candidate state
+    heads: Matrix  # [HEADS, W + 1]: transposed, as is the next
+    group_alarm: Matrix  # [1, H + 1]
+
+
+class Workspace(NamedTuple):
+    inputs: Matrix  # [N, W]
+    pooled: Matrix  # [groups + 1, W]
+    said: Matrix  # [groups + 1, H]
+    heard: Matrix  # [N, H]
+    mixed: Matrix  # [N, H]
+    change: Matrix  # [N, 2 W]
+    alarms: Matrix  # [1, N + groups + LANES]
+
+
+def aligned(*shape: int) -> Matrix:
+    """An uninitialised array that starts on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape))
+    room = np.empty(size + LANES, np.float32)
+    start = -room.ctypes.data // 4 % LANES
+    return room[start : start + size].reshape(shape)
+
+
+def new_workspace(weights: Weights, nodes: int, groups: int) -> Workspace:
+    width, hidden = weights.embed.shape[1], weights.mix.shape[1]
+    return Workspace(
+        inputs=aligned(nodes, width),
+        pooled=aligned(groups + 1, width),
+        said=aligned(groups + 1, hidden),
+        heard=aligned(nodes, hidden),
+        mixed=aligned(nodes, hidden),
+        change=aligned(nodes, 2 * width),
+        alarms=aligned(1, nodes + groups + LANES),
+    )
+
+
+@inner
+def count_flops(weights: Weights, nodes: int, groups: int) -> int:
+    """Two for each multiply-add of one step's matrix products."""
+    width, hidden = weights.embed.shape[1], weights.mix.shape[1]
+    each_round = nodes * ((len(weights.embed) - 1) * width + hidden * (3 * width + hidden))
+    each_round += groups * width * hidden
+    return int(2 * (weights.rounds * each_round + nodes * width * HEADS + groups * hidden))
+
+
+@inner
+def forward(
+    weights: Weights, wiring: Wiring, graph: Graph, latent: Matrix, space: Workspace
+) -> float:
+    """Update `latent` [N, W] and `graph.scores`. Return the logit that the board is dead."""
+    nodes, starts = graph.size[0], graph.kind_starts
+    first, no_floor = np.int64(0), np.float32(-np.inf)  # typed, so that `_linear` is compiled once
+    for _ in range(weights.rounds):
+        _pool(weights, wiring, graph, latent, space)
+        for kind in range(len(weights.groups)):
+            _linear(space.pooled, weights.groups[kind], space.said, starts[kind], starts[kind + 1], no_floor)
+        _linear(space.inputs, weights.own, space.heard, first, nodes, no_floor)
+        _hear(graph, space)
+        _linear(space.heard, weights.mix, space.mixed, first, nodes, np.float32(0))
+        _linear(space.mixed, weights.update, space.change, first, nodes, no_floor)
+        _gate(graph, latent, space.change)
+    return _read_heads(weights, graph, latent, space)
+
+
+@inner
+def _linear(x: Matrix, layer: Matrix, out: Matrix, start: int, stop: int, floor: np.float32) -> None:
+    """out[start:stop] = max(x[start:stop] @ layer + bias, floor). Four rows at once keep the FMA units full."""
+    depth, blocks_end = x.shape[1], stop - (stop - start) % 4
+    for column in range(0, out.shape[1], LANES):
+        bias = load(layer, depth, column)
+        for row in range(start, blocks_end, 4):
+            a = b = c = d = bias
+            for block in range(depth // LANES):
+                for lane in range(LANES):  # a constant count, which unrolls
+                    k = block * LANES + lane
+                    w = load(layer, k, column)
+                    a = fma(element(x, row, k), w, a)
+                    b = fma(element(x, row + 1, k), w, b)
+                    c = fma(element(x, row + 2, k), w, c)
+                    d = fma(element(x, row + 3, k), w, d)
+            store(out, row, column, maximum(a, floor))
+            store(out, row + 1, column, maximum(b, floor))
+            store(out, row + 2, column, maximum(c, floor))
+            store(out, row + 3, column, maximum(d, floor))
+        for row in range(blocks_end, stop):
+            a = bias
+            for k in range(depth):
+                a = fma(element(x, row, k), load(layer, k, column), a)
+            store(out, row, column, maximum(a, floor))
+
+
+@inner
+def _pool(weights: Weights, wiring: Wiring, graph: Graph, latent: Matrix, space: Workspace) -> None:
+    """Add each node's input to its latent, and pool the sums by group."""
+    pooled, embed, features = space.pooled, weights.embed, wiring.features.shape[1]
+    for column in range(0, latent.shape[1], LANES):
+        for group in range(graph.kind_starts[-1] + 1):
+            store(pooled, group, column, splat(0.0))
+        for row in range(graph.size[0]):
+            node = graph.nodes[row]
+            x = fma(graph.decided[row], load(embed, features, column), load(embed, features + 1, column))
+            for f in range(features):
+                x = fma(element(wiring.features, node, f), load(embed, f, column), x)
+            x = x + load(latent, node, column)
+            store(space.inputs, row, column, x)
+            soft = exp(x * SHARPNESS)
+            for r in range(len(wiring.relation_pools)):
+                group, pool = graph.speaks[row, r], wiring.relation_pools[r]
+                so_far = load(pooled, group, column)
+                if pool == SOFT:
+                    store(pooled, group, column, so_far + soft)
+                else:
+                    store(pooled, group, column, so_far + x if pool == SUM else maximum(so_far, x))
+        for kind in range(len(wiring.kind_pools)):
+            if wiring.kind_pools[kind] == SOFT:
+                for group in range(graph.kind_starts[kind], graph.kind_starts[kind + 1]):
+                    store(pooled, group, column, log(load(pooled, group, column) + EMPTY))
+
+
+@inner
+def _hear(graph: Graph, space: Workspace) -> None:
+    """Replace each node's own term by the sum, over its groups, of relu(own term + what the group said)."""
+    for column in range(0, space.heard.shape[1], LANES):
+        store(space.said, graph.kind_starts[-1], column, splat(-np.inf))  # the sink says nothing
+        for row in range(graph.size[0]):
+            own, heard = load(space.heard, row, column), splat(0.0)
+            for r in range(graph.hears.shape[1]):
+                heard = heard + maximum(own + load(space.said, graph.hears[row, r], column), 0.0)
+            store(space.heard, row, column, heard)
+
+
+@inner
+def _gate(graph: Graph, latent: Matrix, change: Matrix) -> None:
+    """h += sigmoid(g) * (tanh(c) - h), over one common denominator."""
+    width = latent.shape[1]
+    for column in range(0, width, LANES):
+        for row in range(graph.size[0]):
+            h = load(latent, graph.nodes[row], column)
+            closed = exp(load(change, row, column) * -1.0) + 1.0
+            rising = exp(load(change, row, width + column) * 2.0) + 1.0
+            store(latent, graph.nodes[row], column, h + fma(1.0 - h, rising, -2.0) / (rising * closed))
+
+
+@inner
+def _read_heads(weights: Weights, graph: Graph, latent: Matrix, space: Workspace) -> float:
+    nodes, groups, width, hidden = graph.size[0], graph.kind_starts[-1], latent.shape[1], space.said.shape[1]
+    alarms = space.alarms
+    for head in range(HEADS):
+        for row in range(nodes):
+            terms = splat(0.0)
+            for column in range(0, width, LANES):
+                terms = fma(load(latent, graph.nodes[row], column), load(weights.heads, head, column), terms)
+            graph.scores[head, row] = np.float32(HEAD_GAIN) * (total(terms) + weights.heads[head, width])
+    for row in range(nodes):
+        alarms[0, groups + row] = graph.scores[ALARM, row]
+    for group in range(groups):
+        terms = splat(0.0)
+        for column in range(0, hidden, LANES):
+            terms = fma(maximum(load(space.said, group, column), 0.0), load(weights.group_alarm, 0, column), terms)
+        alarms[0, group] = np.float32(HEAD_GAIN) * (total(terms) + weights.group_alarm[0, hidden])
+
+    store(alarms, 0, nodes + groups, splat(-np.inf))  # fills up the last vector
+    odds = splat(0.0)
+    for start in range(0, nodes + groups, LANES):
+        odds = odds + exp(load(alarms, 0, start) + ALARM_SHIFT)
+    return float(np.log(total(odds)))

@@ -1,0 +1,153 @@
+"""The part of a board that the network runs on at one step: its live nodes and their groups, packed.
+
+The fused kernel and the plain network both read this, so they see the same input by construction.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mullover.jit import inner
+from mullover.kernels.wiring import Wiring
+
+KEEP, BRANCH, ALARM = range(3)  # the heads on each node
+HEADS = 3
+
+
+class Graph(NamedTuple):
+    """Buffers with room for a whole board. The first `size[0]` rows of those with N rows are in use."""
+
+    size: NDArray[np.int64]  # [1]
+    nodes: NDArray[np.uint32]  # [N]: the node in each row, ascending
+    decided: NDArray[np.bool_]  # [N]: it is the last candidate of its variable
+    speaks: NDArray[np.uint32]  # [N, R]: packed group numbers
+    hears: NDArray[np.uint32]  # [N, R]
+    kind_starts: NDArray[np.int64]  # [K + 1]: the first packed group of each kind, then the sink
+    scores: NDArray[np.float32]  # [HEADS, N]: what the network said of each row
+    members: NDArray[np.int32]  # scratch, for each group
+    packed: NDArray[np.uint32]  # scratch, for each group
+    region: NDArray[np.int32]  # scratch [2, N]
+
+
+def new_graph(wiring: Wiring) -> Graph:
+    nodes, groups = len(wiring.speaks), int(wiring.kind_starts[-1]) + 1
+    speaks = np.empty_like(wiring.speaks)
+    return Graph(
+        size=np.zeros(1, np.int64),
+        nodes=np.empty(nodes, np.uint32),
+        decided=np.empty(nodes, np.bool_),
+        speaks=speaks,
+        hears=speaks if wiring.only_groups else np.empty_like(speaks),
+        kind_starts=np.empty_like(wiring.kind_starts),
+        scores=np.empty((HEADS, nodes), np.float32),
+        members=np.empty(groups, np.int32),
+        packed=np.empty(groups, np.uint32),
+        region=np.empty((2, nodes), np.int32),
+    )
+
+
+@inner
+def gather(wiring: Wiring, gone: NDArray[np.int32], skip_settled: bool, graph: Graph) -> bool:
+    """Pack the nodes whose `gone` is 0, and say whether the board is finished: one for each variable.
+
+    A node that is alone in all its groups is settled: it has nobody to tell and nobody to hear. On an
+    unfinished board it is left out with those groups. A finished board is shown whole, for the verdict.
+    """
+    nodes, members, relations = graph.nodes, graph.members, wiring.speaks.shape[1]
+    sink = len(members) - 1
+    live = 0
+    for node in range(len(gone)):
+        nodes[np.uint64(live)] = node
+        live += gone[node] == 0
+    finished = live * wiring.values == len(gone)
+
+    for group in range(len(members)):
+        members[group] = 0
+    for row in range(live):
+        for r in range(relations):
+            members[wiring.speaks[nodes[row], r]] += 1
+    members[sink] = 0
+
+    if skip_settled and wiring.only_groups and not finished:
+        live = _leave_out_settled(wiring, live, graph)
+    for row in range(live):
+        graph.decided[row] = members[wiring.speaks[nodes[row], 0]] == 1
+    graph.size[0] = live
+
+    if wiring.only_groups:
+        _number_groups(wiring, graph)
+        for row in range(live):
+            for r in range(relations):
+                graph.speaks[row, r] = graph.packed[wiring.speaks[nodes[row], r]]
+        return finished
+
+    for row in range(live):
+        for r in range(relations):
+            graph.speaks[row, r] = wiring.speaks[nodes[row], r]
+            graph.hears[row, r] = wiring.hears[nodes[row], r]
+    for d in range(len(wiring.regions)):
+        _join_regions(wiring, d, graph)
+    _number_groups(wiring, graph)
+    for row in range(live):
+        for r in range(relations):
+            graph.speaks[row, r] = graph.packed[graph.speaks[row, r]]
+            graph.hears[row, r] = graph.packed[graph.hears[row, r]]
+    return finished
+
+
+@inner
+def _leave_out_settled(wiring: Wiring, live: int, graph: Graph) -> int:
+    """Drop their rows, mark their groups with -1 members, and return how many rows are left."""
+    kept, relations = 0, wiring.speaks.shape[1]
+    for row in range(live):
+        node, largest = graph.nodes[row], 0
+        for r in range(relations):
+            largest = max(largest, graph.members[wiring.speaks[node, r]])
+        if largest > 1:
+            graph.nodes[np.uint64(kept)] = node
+            kept += 1
+        else:
+            for r in range(relations):
+                graph.members[wiring.speaks[node, r]] = -1
+    return kept
+
+
+@inner
+def _number_groups(wiring: Wiring, graph: Graph) -> None:
+    """An empty group that is shown stays in: what its emptiness means is for the network to say."""
+    count = 0
+    for kind in range(len(wiring.kind_pools)):
+        graph.kind_starts[kind] = count
+        fewest = 0 if wiring.kind_shown_empty[kind] else 1
+        for group in range(np.uint64(wiring.kind_starts[kind]), np.uint64(wiring.kind_starts[kind + 1])):
+            graph.packed[group] = count
+            count += graph.members[group] >= fewest
+    graph.kind_starts[-1] = graph.packed[-1] = count
+
+
+@inner
+def _join_regions(wiring: Wiring, d: int, graph: Graph) -> None:
+    """Put each connected component of the d-th `Regions` into the group of its first node."""
+    r, decided_only = wiring.regions[d, 0], wiring.regions[d, 1]
+    waiting, stack = graph.region[0], graph.region[1]  # a node's row until it is reached, else -1
+    waiting[:] = -1
+    for row in range(graph.size[0]):
+        graph.members[graph.speaks[row, r]] = 0
+        graph.speaks[row, r] = graph.hears[row, r] = len(graph.members) - 1
+        if graph.decided[row] or not decided_only:
+            waiting[graph.nodes[row]] = row
+    for first in range(len(waiting)):
+        if waiting[first] < 0:
+            continue
+        group = wiring.speaks[first, r]
+        stack[0], waiting[first], top = waiting[first], -1, 1
+        while top:
+            top -= 1
+            row = stack[top]
+            graph.speaks[row, r] = graph.hears[row, r] = group
+            graph.members[group] += 1
+            for other in wiring.links[d, graph.nodes[row]]:
+                if other >= 0 and waiting[other] >= 0:
+                    stack[top], waiting[other] = waiting[other], -1
+                    top += 1

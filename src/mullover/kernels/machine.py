@@ -1,0 +1,284 @@
+"""Backtracking as a resumable state machine over flat arrays. Solving, training and traces all run this one.
+
+One step is `look`, then the network, then `narrow` and `react`. The machine knows no rule of any puzzle:
+what to drop, where to guess and when to back out all come from the network's scores.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mullover.jit import inner
+from mullover.kernels.graph import BRANCH, KEEP, Graph, gather, new_graph
+from mullover.kernels.simd import LANES, load, store
+from mullover.kernels.wiring import Wiring
+
+
+class Policy(NamedTuple):
+    """How far the search trusts the network. The defaults were tuned on Sudoku-Extreme's validation split."""
+
+    drop_below: float = -4.5  # a candidate goes when its keep logit is under this
+    alarm_above: float = 3.0  # a board is dead when its alarm logit is over this
+    fewest_drops: int = 1  # a step that drops fewer is idle
+    patience: int = 2  # idle steps in a row before a guess
+    optimism: float = 0.0  # how much a guess favours candidates that are likely right
+    caution: float = 1.5  # how far both thresholds retreat after each exhausted tree
+    most_trees: int = 8  # exhausted trees before the search gives up
+    restart_after: int = 20_000  # steps before a tree is left for a new one; it doubles each time
+    noise: float = 0.3  # on the choice of guess, in every tree but the first
+    skip_settled: bool = True  # see `graph.gather`
+
+
+class Status(IntEnum):
+    NARROWING = 0
+    STALLED = 1
+    DEAD = 2
+    FINISHED = 3  # one value for each variable: a proposal, which the next step takes as rejected
+    GAVE_UP = 4
+
+
+class Move(IntEnum):
+    """What the event buffer records, each with its step and, for the first three, its node."""
+
+    DROP = 0
+    GUESS = 1
+    RETRACT = 2
+    RESTART = 3
+
+
+# The slots of `Tree.counters`.
+STATUS, STEPS, FLOPS, GUESSES, DEPTH, IDLE, EXHAUSTED, RESTARTS, BEGAN, FEWEST, EVENTS, KEY = range(12)
+
+
+class Tree(NamedTuple):
+    """The whole state of one puzzle's search. N nodes, V variables, width W."""
+
+    counters: NDArray[np.int64]
+    alarm: NDArray[np.float64]  # [1]: the network's latest logit that the board is dead
+    gone: NDArray[np.int32]  # [N]: 0 while live; -1 if the puzzle excludes it; else 1 + the depth it went at
+    latent: NDArray[np.float32]  # [N, W]
+    frames: NDArray[np.int64]  # [V + 1, 2]: for each open guess, its node and its first saved row
+    saved_nodes: NDArray[np.uint32]  # the latents as they were before each open guess
+    saved_latent: NDArray[np.float32]
+    best: NDArray[np.int64]  # [V]: the likeliest values on the narrowest board so far
+    events: NDArray[np.int64]  # [room, 3]: step, `Move`, node; without room nothing is recorded
+    graph: Graph
+
+
+def new_tree(wiring: Wiring, live: NDArray[np.bool_], width: int, key: int, *, traced: bool = False) -> Tree:
+    """A search from the candidates `live` [V, values]. `key` seeds its noise."""
+    nodes = len(wiring.speaks)
+    if live.shape != (nodes // wiring.values, wiring.values) or not live.any(1).all():
+        raise ValueError("the candidates must fit the structure, with at least one for each variable")
+    counters = np.zeros(KEY + 1, np.int64)
+    counters[FEWEST], counters[KEY] = nodes + 1, key
+    return Tree(
+        counters=counters,
+        alarm=np.zeros(1),
+        gone=live.ravel().astype(np.int32) - 1,
+        latent=np.zeros((nodes, width), np.float32),
+        frames=np.zeros((len(live) + 1, 2), np.int64),
+        saved_nodes=np.empty(4 * nodes, np.uint32),
+        saved_latent=np.empty((4 * nodes, width), np.float32),
+        best=live.argmax(1),
+        events=np.empty((8 * nodes if traced else 0, 3), np.int64),
+        graph=new_graph(wiring),
+    )
+
+
+def with_room(tree: Tree) -> Tree:
+    """The same search, with room to save one more guess."""
+    rows = len(tree.saved_nodes)
+    if tree.frames[tree.counters[DEPTH], 1] + len(tree.gone) <= rows:
+        return tree
+    return tree._replace(
+        saved_nodes=np.resize(tree.saved_nodes, 2 * rows),
+        saved_latent=np.resize(tree.saved_latent, (2 * rows, tree.latent.shape[1])),
+    )
+
+
+@inner
+def has_room(tree: Tree) -> bool:
+    """Whether the stack and the event buffer can take any one step."""
+    nodes = len(tree.gone)
+    if tree.frames[tree.counters[DEPTH], 1] + nodes > len(tree.saved_nodes):
+        return False
+    return len(tree.events) == 0 or bool(tree.counters[EVENTS] + nodes + 3 <= len(tree.events))
+
+
+@inner
+def look(wiring: Wiring, policy: Policy, tree: Tree) -> None:
+    """Begin a step: pack the board into `tree.graph` for the network."""
+    if tree.counters[STATUS] == Status.FINISHED:
+        back_out(tree)
+    finished = gather(wiring, tree.gone, policy.skip_settled, tree.graph)
+    tree.counters[STATUS] = (Status.FINISHED if finished else Status.NARROWING).value
+    if finished or not wiring.carried:  # so a verdict depends on the answer alone, not on the way to it
+        tree.latent[:] = 0
+
+
+@inner
+def narrow(wiring: Wiring, policy: Policy, tree: Tree) -> None:
+    """Drop what the network rules out, and set the status. The scores and the alarm must be this step's."""
+    graph, counters = tree.graph, tree.counters
+    counters[STEPS] += 1
+    if counters[STATUS] == Status.FINISHED:
+        return
+    caution = policy.caution * counters[EXHAUSTED]
+    if tree.alarm[0] > policy.alarm_above + caution:
+        counters[STATUS] = Status.DEAD.value
+        return
+
+    dropped = 0
+    for row in range(graph.size[0]):
+        if graph.scores[KEEP, row] < policy.drop_below - caution and not graph.decided[row]:
+            node = np.int64(graph.nodes[row])
+            tree.gone[node] = counters[DEPTH] + 1
+            _record(tree, np.int64(Move.DROP.value), node)
+            dropped += 1
+            graph.members[wiring.speaks[node, 0]] -= 1
+            if graph.members[wiring.speaks[node, 0]] == 0:
+                counters[STATUS] = Status.DEAD.value
+                return
+    counters[IDLE] = counters[IDLE] + 1 if dropped < policy.fewest_drops else 0
+    if counters[IDLE] >= policy.patience:
+        for row in range(graph.size[0]):
+            if is_open(wiring, tree, row):
+                counters[STATUS] = Status.STALLED.value
+                return
+
+
+@inner
+def is_open(wiring: Wiring, tree: Tree, row: int) -> bool:
+    """Whether, after `narrow`, this row's candidate is one of several for its variable."""
+    node = tree.graph.nodes[row]
+    return bool(tree.gone[node] == 0 and tree.graph.members[wiring.speaks[node, 0]] > 1)
+
+
+@inner
+def react(wiring: Wiring, policy: Policy, tree: Tree) -> None:
+    """End a step: guess on a stalled board, back out of a dead one."""
+    counters = tree.counters
+    if counters[STATUS] == Status.DEAD:
+        back_out(tree)
+    elif counters[STATUS] == Status.STALLED:
+        remember_best(wiring, tree)
+        if counters[STEPS] - counters[BEGAN] > policy.restart_after * 2.0 ** (counters[RESTARTS] - counters[EXHAUSTED]):
+            _restart(tree)  # an early wrong guess can cost more to refute than a new start does
+        else:
+            _guess(wiring, tree, _choose(wiring, policy, tree))
+    if counters[EXHAUSTED] >= policy.most_trees:
+        counters[STATUS] = Status.GAVE_UP.value
+
+
+@inner
+def pin(wiring: Wiring, tree: Tree, node: int) -> None:
+    """Make `node` the only candidate of its variable."""
+    first = node - node % wiring.values
+    for other in range(first, first + wiring.values):
+        if other != node and tree.gone[other] == 0:
+            tree.gone[other] = tree.counters[DEPTH] + 1
+
+
+@inner
+def back_out(tree: Tree) -> None:
+    """Undo the newest guess and drop its candidate. With none to undo, some drop was wrong: trust less."""
+    counters = tree.counters
+    if counters[DEPTH] == 0:
+        counters[EXHAUSTED] += 1
+        _restart(tree)
+        return
+    depth = counters[DEPTH] = counters[DEPTH] - 1
+    for node in range(len(tree.gone)):
+        tree.gone[node] = 0 if tree.gone[node] > depth + 1 else tree.gone[node]
+    for saved in range(tree.frames[depth, 1], tree.frames[depth + 1, 1]):
+        copy_row(tree.saved_latent, saved, tree.latent, np.int64(tree.saved_nodes[saved]))
+    tree.gone[tree.frames[depth, 0]] = depth + 1
+    counters[IDLE], counters[STATUS] = 0, Status.NARROWING.value
+    _record(tree, np.int64(Move.RETRACT.value), tree.frames[depth, 0])
+
+
+@inner
+def remember_best(wiring: Wiring, tree: Tree) -> None:
+    """Keep the network's likeliest values as the fallback answer, if this is the narrowest board yet."""
+    graph, live = tree.graph, 0
+    for node in range(len(tree.gone)):
+        live += tree.gone[node] == 0
+    if live >= tree.counters[FEWEST]:
+        return
+    tree.counters[FEWEST] = live
+    for node in range(len(tree.gone)):  # settled nodes have no row
+        if tree.gone[node] == 0:
+            tree.best[node // wiring.values] = node % wiring.values
+    previous, highest = -1, 0.0
+    for row in range(graph.size[0]):
+        variable, value = divmod(np.int64(graph.nodes[row]), wiring.values)
+        if variable != previous or graph.scores[KEEP, row] > highest:
+            previous, highest, tree.best[variable] = variable, graph.scores[KEEP, row], value
+
+
+@inner
+def _choose(wiring: Wiring, policy: Policy, tree: Tree) -> int:
+    """The open node with the highest branch score."""
+    graph, chosen, highest = tree.graph, -1, -np.inf
+    for row in range(graph.size[0]):
+        if is_open(wiring, tree, row):
+            score = graph.scores[BRANCH, row] + policy.optimism * min(graph.scores[KEEP, row], 0.0)
+            if tree.counters[RESTARTS]:
+                score += policy.noise * _uniform(tree.counters[KEY], tree.counters[STEPS], row)
+            if chosen < 0 or score > highest:
+                chosen, highest = np.int64(graph.nodes[row]), score
+    return chosen
+
+
+@inner
+def _guess(wiring: Wiring, tree: Tree, node: int) -> None:
+    graph, counters = tree.graph, tree.counters
+    depth = counters[DEPTH]
+    start = tree.frames[depth, 1]
+    for row in range(graph.size[0]):
+        tree.saved_nodes[start + row] = graph.nodes[row]
+        copy_row(tree.latent, np.int64(graph.nodes[row]), tree.saved_latent, start + row)
+    tree.frames[depth, 0], tree.frames[depth + 1, 1] = node, start + graph.size[0]
+    counters[DEPTH] += 1
+    counters[GUESSES] += 1
+    counters[IDLE], counters[STATUS] = 0, Status.NARROWING.value
+    pin(wiring, tree, node)
+    _record(tree, np.int64(Move.GUESS.value), node)
+
+
+@inner
+def _restart(tree: Tree) -> None:
+    counters = tree.counters
+    for node in range(len(tree.gone)):
+        tree.gone[node] = min(tree.gone[node], 0)
+    tree.latent[:] = 0
+    counters[RESTARTS] += 1
+    counters[DEPTH], counters[IDLE], counters[BEGAN] = 0, 0, counters[STEPS]
+    counters[STATUS] = Status.NARROWING.value
+    _record(tree, np.int64(Move.RESTART.value), np.int64(-1))
+
+
+@inner
+def copy_row(source: NDArray[np.float32], row: int, target: NDArray[np.float32], to: int) -> None:
+    for column in range(0, source.shape[1], LANES):
+        store(target, to, column, load(source, row, column))
+
+
+@inner
+def _record(tree: Tree, move: np.int64, node: np.int64) -> None:
+    if len(tree.events):
+        event = tree.events[tree.counters[EVENTS]]
+        event[0], event[1], event[2] = tree.counters[STEPS], move, node
+        tree.counters[EVENTS] += 1
+
+
+@inner
+def _uniform(key: int, step: int, row: int) -> float:
+    """A number in 0..1 that depends on nothing but the arguments (SplitMix64's mixer)."""
+    x = np.uint64(key) + np.uint64((step << 24) + row) * np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float(x >> np.uint64(40)) / 2**24

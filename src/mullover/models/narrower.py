@@ -1,0 +1,61 @@
+"""The narrower as a reasoner. By default it runs on the fused CPU kernel, without PyTorch."""
+
+import threading
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from mullover.kernels import fused
+from mullover.kernels.forward import Matrix, Workspace, new_workspace
+from mullover.kernels.machine import FLOPS, STEPS, Policy, Tree
+from mullover.kernels.wiring import Wiring
+from mullover.models.reasoner import Reasoner, Spent, Work
+from mullover.models.shape import Shape, pack
+
+
+@dataclass
+class Narrowing(Work):
+    """Steps of one search tree. They end early at a proposal, or when one of its buffers is full."""
+
+    wiring: Wiring
+    tree: Tree
+
+
+class Narrower(Reasoner[Narrowing]):
+    """Subclasses differ in what runs the network."""
+
+    def __init__(self, shape: Shape, policy: Policy) -> None:
+        self.shape, self.policy = shape, policy
+
+    def run(self, requests: Sequence[Narrowing]) -> list[Spent]:
+        before = [request.tree.counters.tolist() for request in requests]
+        self.advance(requests)
+        after = [request.tree.counters.tolist() for request in requests]
+        return [Spent(b[STEPS] - a[STEPS], b[FLOPS] - a[FLOPS]) for a, b in zip(before, after, strict=True)]
+
+    @abstractmethod
+    def advance(self, requests: Sequence[Narrowing]) -> None:
+        """Take the steps, and count them and their FLOPs in each tree."""
+
+
+class FusedNarrower(Narrower):
+    batch = 8  # only to spread the cost of handing work to a thread
+    device = "cpu"
+
+    def __init__(self, shape: Shape, policy: Policy, tensors: Mapping[str, Matrix], threads: int) -> None:
+        super().__init__(shape, policy)
+        self.weights, self.workers = pack(shape, tensors), threads
+        self._local = threading.local()
+
+    def advance(self, requests: Sequence[Narrowing]) -> None:
+        for request in requests:
+            space = self.workspace(request.wiring)
+            fused.advance(self.weights, request.wiring, self.policy, request.tree, space, request.steps)
+
+    def workspace(self, wiring: Wiring) -> Workspace:
+        """This thread's scratch memory, large enough for the wiring."""
+        nodes, groups = len(wiring.speaks), int(wiring.kind_starts[-1])
+        space: Workspace | None = getattr(self._local, "space", None)
+        if space is None or len(space.inputs) < nodes or len(space.pooled) <= groups:
+            space = self._local.space = new_workspace(self.weights, nodes, groups)
+        return space

@@ -1,0 +1,137 @@
+"""The narrower in plain PyTorch: what training differentiates, and what the fused kernel is tested against.
+
+Its state is the set of values still possible for each variable, an idea from Lattice Deduction
+Transformers (arXiv 2605.08605). Shapes: n nodes and g groups of B boards in a row, R relations, width W.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mullover.kernels.forward import ALARM_SHIFT, EMPTY, HEAD_GAIN, SHARPNESS
+from mullover.kernels.graph import ALARM, HEADS
+from mullover.kernels.machine import Tree
+from mullover.kernels.simd import EXP_LIMIT
+from mullover.kernels.wiring import MAX, SOFT, Wiring
+from mullover.models.shape import Shape
+
+
+@dataclass(frozen=True)
+class Boards:
+    """Several boards' graphs as one. Groups lie kind by kind, and group g is the sink."""
+
+    inputs: Tensor  # [n, F + 1]: the features, then "decided"
+    latent: Tensor  # [n, W]
+    speaks: Tensor  # [R, n]
+    hears: Tensor  # [R, n]
+    node_board: Tensor  # [n]
+    group_board: Tensor  # [g]
+    node_starts: list[int]  # [B + 1]
+    kind_sizes: list[int]
+    relation_pools: list[int]
+
+
+@dataclass(frozen=True)
+class Reading:
+    latent: Tensor  # [n, W]
+    scores: Tensor  # [n, HEADS]
+    alarm: Tensor  # [B]: the logit that the board has no solution
+
+
+class Network(nn.Module):
+    """One weight-tied round: nodes are pooled by group, and each weighs what its groups say against itself."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        width, hidden = shape.width, shape.hidden
+        self.embed = nn.Linear(shape.signature.features + 1, width)
+        self.groups = nn.ModuleList(nn.Linear(width, hidden) for _ in shape.signature.kinds)
+        self.own = nn.Linear(width, hidden)
+        self.mix = nn.Linear(hidden, hidden)
+        self.update = nn.Linear(hidden, 2 * width)
+        self.heads = nn.Linear(width, HEADS)
+        self.group_alarm = nn.Linear(hidden, 1)
+
+    def forward(self, boards: Boards, latent: Tensor) -> Reading:
+        for _ in range(self.shape.rounds):
+            x = latent + self.embed(boards.inputs)
+            said = torch.cat([layer(p) for layer, p in zip(self.groups, self._pool(boards, x), strict=True)])
+            with_sink, own = nn.functional.pad(said, (0, 0, 0, 1), value=-torch.inf), self.own(x)
+            # A relu for each group, not one for their sum, lets a node take its own voice out of each.
+            edges = with_sink.index_select(0, boards.hears.flatten()).view(len(boards.hears), *own.shape)
+            heard = edges.add_(own).relu_().sum(0)
+            gate, candidate = self.update(self.mix(heard).relu()).chunk(2, -1)
+            latent = torch.lerp(latent, candidate.contiguous().tanh(), gate.contiguous().sigmoid())
+
+        scores = HEAD_GAIN * self.heads(latent)
+        # Any one node or group can call the board dead.
+        alarms = torch.cat([scores[:, ALARM], HEAD_GAIN * self.group_alarm(said.relu())[:, 0]])
+        odds = (alarms + ALARM_SHIFT).clamp(-EXP_LIMIT, EXP_LIMIT).exp()
+        none = latent.new_zeros(len(boards.node_starts) - 1)
+        alarm = none.index_add(0, torch.cat([boards.node_board, boards.group_board]), odds).log()
+        return Reading(latent, scores, alarm)
+
+    def _pool(self, boards: Boards, x: Tensor) -> list[Tensor]:
+        """[groups of the kind, W] for each kind. Every pool starts from zero."""
+        soft = (SHARPNESS * x).clamp(-EXP_LIMIT, EXP_LIMIT).exp()
+        pooled = x.new_zeros(len(boards.group_board) + 1, x.shape[1])
+        for groups, pool in zip(boards.speaks, boards.relation_pools, strict=True):
+            if pool == MAX:
+                pooled = pooled.scatter_reduce(0, groups[:, None].expand_as(x), x, "amax").clone()
+            else:
+                pooled.index_add_(0, groups, soft if pool == SOFT else x)
+        by_kind = zip(pooled.split([*boards.kind_sizes, 1]), self.shape.signature.pools, strict=False)
+        return [(part + EMPTY).log() if pool == "soft" else part for part, pool in by_kind]
+
+
+def join(searches: Sequence[tuple[Wiring, Tree]], device: torch.device) -> Boards:
+    """The boards that `look` has packed, as one batch."""
+    graphs = [tree.graph for _, tree in searches]
+    nodes = [graph.nodes[: graph.size[0]] for graph in graphs]
+    sizes, count = [len(rows) for rows in nodes], len(graphs)
+    node_board = np.repeat(np.arange(count), sizes)
+
+    kind_sizes = np.diff([graph.kind_starts for graph in graphs])  # [B, K]
+    group_board = np.repeat(np.tile(np.arange(count), kind_sizes.shape[1]), kind_sizes.T.ravel())
+    groups = len(group_board)
+    # Sorted by board, with a sink after each board's groups, they stand as the graphs numbered them.
+    renumbered = np.argsort(np.concatenate([group_board, np.arange(count)]), kind="stable").clip(max=groups)
+    spans = kind_sizes.sum(1) + 1
+    offsets = (spans.cumsum() - spans)[node_board]
+
+    def tensor(array: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(array)).to(device)
+
+    def rows(field: str) -> np.ndarray:
+        return np.concatenate([getattr(graph, field)[:size] for graph, size in zip(graphs, sizes, strict=True)])
+
+    wiring = searches[0][0]
+    features = np.concatenate([w.features.take(n, 0) for (w, _), n in zip(searches, nodes, strict=True)])
+    speaks = tensor(renumbered[rows("speaks").T + offsets])
+    return Boards(
+        inputs=tensor(np.column_stack([features, rows("decided")])),
+        latent=tensor(np.concatenate([t.latent.take(n, 0) for (_, t), n in zip(searches, nodes, strict=True)])),
+        speaks=speaks,
+        hears=speaks if wiring.only_groups else tensor(renumbered[rows("hears").T + offsets]),
+        node_board=tensor(node_board),
+        group_board=tensor(group_board),
+        node_starts=[0, *np.cumsum(sizes).tolist()],
+        kind_sizes=kind_sizes.sum(0).tolist(),
+        relation_pools=wiring.relation_pools.tolist(),
+    )
+
+
+def hand_back(boards: Boards, reading: Reading, trees: Sequence[Tree]) -> None:
+    """Write what the network said into the searches, as the fused kernel does."""
+    latent, scores, alarm = (
+        x.detach().cpu().numpy() for x in (reading.latent, reading.scores, reading.alarm)
+    )
+    for b, tree in enumerate(trees):
+        start, stop = boards.node_starts[b : b + 2]
+        tree.latent[tree.graph.nodes[: stop - start]] = latent[start:stop]
+        tree.graph.scores[:, : stop - start] = scores[start:stop].T
+        tree.alarm[0] = alarm[b]

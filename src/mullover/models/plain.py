@@ -1,0 +1,43 @@
+"""The narrower run by PyTorch, a batch of boards at a time, on any device."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+
+from mullover.errors import MulloverError
+from mullover.kernels import stepwise
+from mullover.kernels.forward import Matrix
+from mullover.kernels.machine import Policy
+from mullover.models.narrower import Narrower, Narrowing
+from mullover.models.network import Network, hand_back, join
+from mullover.models.shape import Shape, pack
+
+
+def find_device(name: str) -> torch.device:
+    try:
+        return torch.ones(1, device=name).add(1).cpu().new_empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0].split(". ")[0]
+        raise MulloverError(f"the device {name!r} cannot be used here: {reason}") from error
+
+
+class PlainNarrower(Narrower):
+    batch = 64
+    workers = 1
+
+    def __init__(self, shape: Shape, policy: Policy, tensors: Mapping[str, Matrix], device: str) -> None:
+        super().__init__(shape, policy)
+        self.device, self._device = device, find_device(device)
+        self._weights = pack(shape, tensors)
+        self.network = Network(shape).to(self._device)
+        self.network.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
+
+    def advance(self, requests: Sequence[Narrowing]) -> None:
+        """One step each, so that the engine can refill the batch after every step."""
+        for request in requests:
+            stepwise.look(request.wiring, self.policy, request.tree)
+        boards = join([(request.wiring, request.tree) for request in requests], self._device)
+        with torch.no_grad():
+            hand_back(boards, self.network(boards, boards.latent), [request.tree for request in requests])
+        for request in requests:
+            stepwise.finish(self._weights, request.wiring, self.policy, request.tree)

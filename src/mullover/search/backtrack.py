@@ -1,0 +1,62 @@
+"""`backtrack`: narrow until stalled, pin a hypothesis, and back out on the network's alarm.
+
+The moves themselves are made by the compiled state machine in `kernels/machine.py`.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from mullover.kernels.machine import (
+    EVENTS,
+    GUESSES,
+    STATUS,
+    Move,
+    Status,
+    Tree,
+    new_tree,
+    with_room,
+)
+from mullover.kernels.wiring import wire
+from mullover.models.narrower import Narrower, Narrowing
+from mullover.models.reasoner import Work
+from mullover.search.base import Attempt, Event, Proposal, Search
+from mullover.tasks.base import Encoding
+
+QUOTA = 1024  # steps in one request: some hundredths of a second
+
+
+class Backtrack(Search):
+    name = "backtrack"
+    drives = Narrower
+    default_budget = 200_000
+
+    def explore(self, attempt: Attempt, encoding: Encoding[Any], reasoner: Narrower) -> Iterator[Work | Proposal]:
+        wiring, live = wire(encoding.structure(attempt.puzzle)), encoding.candidates(attempt.puzzle)
+        tree = new_tree(wiring, live, reasoner.shape.width, attempt.key, traced=attempt.trace is not None)
+        rejected: Proposal | None = None
+        while True:
+            tree = with_room(tree)
+            yield Narrowing(QUOTA, wiring, tree)
+            attempt.guesses, status = int(tree.counters[GUESSES]), int(tree.counters[STATUS])
+            attempt.best = rejected or Proposal(tree.best.copy())
+            if attempt.trace is not None:
+                attempt.trace += _take_events(tree, wiring.values)
+
+            if status == Status.FINISHED:
+                answer = (tree.gone == 0).reshape(live.shape).argmax(1)
+                proposal = Proposal(answer, -float(tree.alarm[0]))
+                if rejected is None or proposal.confidence > rejected.confidence:
+                    attempt.best = rejected = proposal
+                yield proposal
+            elif status == Status.GAVE_UP:
+                attempt.gave_up = "every branch ended in a contradiction, so there is probably no solution"
+                return
+
+
+def _take_events(tree: Tree, values: int) -> list[Event]:
+    rows = tree.events[: tree.counters[EVENTS]].tolist()
+    tree.counters[EVENTS] = 0
+    return [
+        Event(step, Move(move).name.lower(), *(divmod(node, values) if node >= 0 else (None, None)))
+        for step, move, node in rows
+    ]

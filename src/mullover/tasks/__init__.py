@@ -1,0 +1,23 @@
+"""Kinds of puzzle. Nothing here knows any network or search."""
+
+import inspect
+from typing import Any
+
+from mullover.errors import MulloverError, choose
+from mullover.tasks.base import Task
+from mullover.tasks.sudoku import Sudoku
+
+TASKS: dict[str, type[Task[Any]]] = {"sudoku": Sudoku}
+
+
+def get_task(task: str | Task[Any], **options: Any) -> Task[Any]:
+    """The task of that name, made with those of `options` that are not None."""
+    options = {name: value for name, value in options.items() if value is not None}
+    if isinstance(task, Task):
+        if options:
+            raise MulloverError(f"a task object takes its options when it is made: {', '.join(options)}")
+        return task
+    kind = choose("task", task, TASKS)
+    for name in options:
+        choose(f"option of {task}", name, inspect.signature(kind).parameters)
+    return kind(**options)

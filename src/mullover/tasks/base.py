@@ -1,0 +1,122 @@
+"""The interface of a task: how its puzzles are read, written, shown to a network and checked."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mullover.errors import MulloverError
+from mullover.tasks.structure import Signature, Structure
+
+P = TypeVar("P")  # a task's own type of puzzle; it never holds the answer
+
+Answer: TypeAlias = NDArray[np.int64]  # [V]: a value, from 0, for each variable
+
+
+class PuzzleError(MulloverError):
+    """One puzzle or answer is malformed."""
+
+
+@dataclass(frozen=True)
+class Example(Generic[P]):
+    """A puzzle as read, with the text of its answer if the input gave one."""
+
+    line: int
+    puzzle: P
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Invalid:
+    """Input that is meant as a puzzle and is not one."""
+
+    line: int
+    cause: str
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.cause}"
+
+
+@dataclass(frozen=True)
+class Symmetry:
+    """A restatement under which answers map one to one."""
+
+    source: NDArray[np.int64]  # [V]: the original variable that each restated one stands for
+    relabel: NDArray[np.int64]  # [values]: the restated value of each original one
+
+    def apply(self, answer: Answer) -> Answer:
+        return self.relabel[answer[self.source]]
+
+    def undo(self, answer: Answer) -> Answer:
+        return np.argsort(self.relabel)[answer[np.argsort(self.source)]]
+
+
+class Encoding(ABC, Generic[P]):
+    """All that a reasoner or a search may know of a task. The rules cannot be reached from here."""
+
+    @property
+    @abstractmethod
+    def signature(self) -> Signature:
+        """The signature of every structure that `structure` returns."""
+
+    @abstractmethod
+    def structure(self, puzzle: P) -> Structure:
+        """Which candidates each constraint spans."""
+
+    @abstractmethod
+    def candidates(self, puzzle: P) -> NDArray[np.bool_]:
+        """[V, values]: a given's own value, and every value elsewhere. Nothing is deduced."""
+
+    @abstractmethod
+    def tokens(self, puzzle: P) -> NDArray[np.int64]:
+        """The puzzle for a reasoner that reads a sequence. Token 0 is padding."""
+
+    @abstractmethod
+    def pin(self, puzzle: P, variable: int, value: int) -> P:
+        """The puzzle with a hypothesis written in as a given."""
+
+    @abstractmethod
+    def restate(self, puzzle: P, rng: np.random.Generator) -> tuple[P, Symmetry]:
+        """The same puzzle under a random symmetry."""
+
+
+class Task(ABC, Generic[P]):
+    """A kind of puzzle. `check` and `generate` are optional."""
+
+    name: str
+    encoding: Encoding[P]
+
+    @abstractmethod
+    def read(self, lines: Iterable[str]) -> Iterator[Example[P] | Invalid]:
+        """Every puzzle in the text, in order, in bounded memory. A bad one does not stop the rest."""
+
+    @abstractmethod
+    def read_answer(self, puzzle: P, text: str) -> Answer:
+        """The inverse of `write_answer`. Raises `PuzzleError`."""
+
+    @abstractmethod
+    def write(self, puzzle: P) -> str:
+        """The puzzle on one line, as `read` takes it."""
+
+    @abstractmethod
+    def write_answer(self, puzzle: P, answer: Answer) -> str:
+        """The answer as one string, row by row."""
+
+    @abstractmethod
+    def draw(self, puzzle: P, answer: Answer | None = None) -> str:
+        """The board in fixed-width text."""
+
+    def check(self, puzzle: P, answer: Answer) -> bool | None:
+        """Whether the answer keeps the rules and the givens; None if the task has no rules."""
+        return None
+
+    @property
+    def has_rules(self) -> bool:
+        return type(self).check is not Task.check
+
+    def generate(self, rng: np.random.Generator) -> tuple[P, Answer]:
+        """A new puzzle and its answer. It may be called from several threads at once."""
+        raise MulloverError(f"the task {self.name} has no generator")

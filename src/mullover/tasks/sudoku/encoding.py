@@ -1,0 +1,59 @@
+"""Sudoku as a network sees it."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mullover.tasks.base import Encoding, Symmetry
+from mullover.tasks.structure import Groups, Signature, Structure
+from mullover.tasks.sudoku.grid import Box, Grid, units_of_cells
+
+
+class SudokuEncoding(Encoding[Grid]):
+    @property
+    def signature(self) -> Signature:
+        return _structure(Box(3, 3)).signature
+
+    def structure(self, puzzle: Grid) -> Structure:
+        return _structure(puzzle.box)
+
+    def candidates(self, puzzle: Grid) -> NDArray[np.bool_]:
+        given = puzzle.cells[:, None]
+        return np.logical_or(given < 0, given == np.arange(puzzle.box.size))
+
+    def tokens(self, puzzle: Grid) -> NDArray[np.int64]:
+        """As in TRM's data: 1 for a blank, d + 1 for the digit d."""
+        return puzzle.cells + 2
+
+    def pin(self, puzzle: Grid, variable: int, value: int) -> Grid:
+        cells = puzzle.cells.copy()
+        cells[variable] = value
+        return replace(puzzle, cells=cells)
+
+    def restate(self, puzzle: Grid, rng: np.random.Generator) -> tuple[Grid, Symmetry]:
+        symmetry = random_symmetry(puzzle.box, rng)
+        cells = np.where(puzzle.cells[symmetry.source] < 0, -1, symmetry.apply(puzzle.cells))
+        return replace(puzzle, cells=cells), symmetry
+
+
+def random_symmetry(box: Box, rng: np.random.Generator) -> Symmetry:
+    """Shuffle the symbols, the bands and stacks, and the lines within each; perhaps transpose."""
+
+    def shuffled_lines(thickness: int) -> NDArray[np.int64]:
+        return rng.permuted(rng.permutation(np.arange(box.size).reshape(-1, thickness)), axis=1).ravel()
+
+    source = shuffled_lines(box.rows)[:, None] * box.size + shuffled_lines(box.columns)
+    if box.rows == box.columns and rng.random() < 0.5:  # transposing would turn oblong boxes
+        source = source.T
+    return Symmetry(source.ravel(), rng.permutation(box.size))
+
+
+@functools.cache
+def _structure(box: Box) -> Structure:
+    """A group for each digit in each row, column and box."""
+    digits = np.arange(box.size)
+    units = units_of_cells(box) % box.size
+    relations = tuple(Groups("unit", (unit[:, None] * box.size + digits).ravel()) for unit in units)
+    return Structure(variables=box.size**2, values=box.size, relations=relations)

@@ -1,0 +1,1 @@
+"""One training loop; recipes plug into it."""

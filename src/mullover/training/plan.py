@@ -1,0 +1,110 @@
+"""What a run is to do, settled and checked before any work: its recipe, settings and data."""
+
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mullover import settings
+from mullover.data.dataset import Dataset, read_dataset
+from mullover.data.generated import TRAINING, VALIDATION, generate_pairs
+from mullover.data.sources import Source
+from mullover.errors import MulloverError, choose
+from mullover.tasks.base import Task
+from mullover.training.narrowing import NarrowerRecipe
+from mullover.training.recipe import Recipe, Settings
+
+RECIPES: dict[str, type[Recipe]] = {recipe.name: recipe for recipe in (NarrowerRecipe,)}
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: type[Recipe]
+    settings: Settings
+    seed: int
+    data: Dataset
+    validation: Dataset
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {
+            "task": self.data.task.name,
+            "recipe": self.recipe.name,
+            "seed": self.seed,
+            "data_sha256": self.data.sha256,
+            "validation_sha256": self.validation.sha256,
+            "settings": settings.plain(self.settings),
+        }
+
+
+def resolve_settings(
+    recipe: type[Recipe],
+    stored: Mapping[str, Any],
+    preset: str | None,
+    file: str | Path | None,
+    changes: Mapping[str, Any] | None,
+) -> Settings:
+    """The defaults, changed in turn by each argument. A name may be dotted: "policy.patience"."""
+    layers = [stored, choose("preset", preset, recipe.presets) if preset else {}, _read_toml(file), changes or {}]
+    values: dict[str, Any] = {}
+    for layer in layers:
+        _merge(values, layer)
+    return settings.build(recipe.settings_type, values, f"the {recipe.name} recipe")
+
+
+def gather_data(
+    task: Task[Any],
+    source: Source | None,
+    validation: Source | None,
+    chosen: Settings,
+    seed: int,
+    report: Callable[[int, int], None],
+) -> tuple[Dataset, Dataset]:
+    """Training and validation sets with no puzzle in common. `report` hears of generated puzzles."""
+
+    def generated(count: int, stream: int) -> Dataset:
+        pairs = []
+        for pair in generate_pairs(task, count, seed, stream):
+            pairs.append(pair)
+            report(len(pairs), count)
+        return Dataset(task, "generated", pairs)
+
+    held = None if validation is None else read_dataset(task, validation)
+    data = generated(chosen.generated_puzzles, TRAINING) if source is None else read_dataset(task, source)
+    if held is None and source is None:
+        held = generated(chosen.validation_puzzles, VALIDATION)
+    elif held is None:
+        spread = data.pairs[:: max(10, len(data.pairs) // chosen.validation_puzzles)]
+        held = Dataset(task, f"held out of {data.name}", spread[: chosen.validation_puzzles])
+
+    unseen = {task.write(puzzle) for puzzle, _ in held.pairs}
+    rest = [pair for pair in data.pairs if task.write(pair[0]) not in unseen]
+    if validation is not None and source is not None and len(rest) < len(data.pairs):
+        first = next(n for n, (puzzle, _) in enumerate(data.pairs, 1) if task.write(puzzle) in unseen)
+        raise MulloverError(
+            f"{len(data.pairs) - len(rest):,} training puzzles are in the validation set too, "
+            f"first puzzle {first} of {data.name}; validation must be on unseen puzzles"
+        )
+    if not rest:
+        raise MulloverError("training needs at least two different puzzles: one of them for validation")
+    return Dataset(task, data.name, rest), Dataset(task, held.name, held.pairs[: chosen.validation_puzzles])
+
+
+def _read_toml(path: str | Path | None) -> dict[str, Any]:
+    try:
+        return {} if path is None else tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise MulloverError(f"cannot read the settings in {path}: {error}") from error
+
+
+def _merge(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    for name, value in changes.items():
+        head, _, rest = name.partition(".")
+        change = {rest: value} if rest else value
+        if isinstance(change, Mapping):
+            if not isinstance(values.get(head), dict):
+                values[head] = {}
+            _merge(values[head], change)
+        else:
+            values[head] = change

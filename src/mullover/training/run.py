@@ -1,0 +1,72 @@
+"""A run's folder: the best model, the last one, the metrics, the curve, and a checkpoint to resume from.
+
+The checkpoint is one file, and all the others are written from it, so a kill at any moment is harmless.
+"""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mullover import settings, storage
+from mullover.errors import MulloverError
+from mullover.models.model import FORMAT_VERSION, Config, Model
+from mullover.training.curve import draw_curve
+
+CHECKPOINT, METRICS, CURVE, LAST = "checkpoint.safetensors", "metrics.jsonl", "curve.png", "last"
+
+
+@dataclass
+class History:
+    """What the loop knows of a run, beside the recipe's own state."""
+
+    format_version: int
+    identity: dict[str, Any]  # what a resumed run must share with this one
+    steps: int | None  # the length that was asked for: this or the next
+    minutes: float | None
+    step: int = 0
+    seconds: float = 0.0
+    metrics: tuple[Any, ...] = ()
+    recent: tuple[Any, ...] = ()  # each update's metrics since the last row
+
+
+@dataclass
+class Checkpoint:
+    history: History
+    best: Model | None = None
+    recipe: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
+    best = checkpoint.best
+    record = {"history": settings.plain(checkpoint.history), "best": best and settings.plain(best.config)}
+    tensors = {f"recipe/{name}": array for name, array in checkpoint.recipe.items()}
+    tensors |= {f"best/{name}": array for name, array in (best.tensors if best else {}).items()}
+    storage.save_tensors(folder / CHECKPOINT, tensors | {"record": np.frombuffer(json.dumps(record).encode(), np.uint8)})
+
+
+def load_checkpoint(folder: Path) -> Checkpoint:
+    if not (folder / CHECKPOINT).is_file():
+        raise MulloverError(f"there is no run to resume in {folder}: it has no {CHECKPOINT}")
+    tensors = storage.load_tensors(folder / CHECKPOINT)
+    if "record" not in tensors:
+        raise MulloverError(f"{folder / CHECKPOINT} is not a checkpoint of mullover's")
+    record = json.loads(tensors["record"].tobytes())
+    if record["history"]["format_version"] != FORMAT_VERSION:
+        raise MulloverError(f"a later mullover wrote the run in {folder}; upgrade to resume it")
+
+    def part(prefix: str) -> dict[str, np.ndarray]:
+        return {name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)}
+
+    best = record["best"] and Model(str(folder), settings.build(Config, record["best"], CHECKPOINT), part("best/"))
+    return Checkpoint(settings.build(History, record["history"], CHECKPOINT), best, part("recipe/"))
+
+
+def publish(folder: Path, history: History, best: Model, last: Model) -> None:
+    """Write what users open."""
+    best.save(folder)
+    last.save(folder / LAST)
+    storage.write_whole(folder / METRICS, "".join(json.dumps(row) + "\n" for row in history.metrics))
+    storage.write_whole(folder / CURVE, draw_curve(history.metrics))
