@@ -12,7 +12,19 @@ if TYPE_CHECKING:
     from mullover.tasks.base import Task
     from mullover.training.loop import train
 
-__all__ = ["Model", "MulloverError", "Report", "Result", "Task", "evaluate", "generate", "load", "solve", "stream", "train"]
+__all__ = [
+    "Model",
+    "MulloverError",
+    "Report",
+    "Result",
+    "Task",
+    "evaluate",
+    "generate",
+    "load",
+    "solve",
+    "stream",
+    "train",
+]
 
 # Each name is imported on first use: only training needs PyTorch, and `--help` needs nothing.
 _HOMES = {

@@ -6,13 +6,17 @@ import hashlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Numba compiles a function anew for each integer type and constant that it is given, so callers cast to one.
+Index: TypeAlias = int | np.int64
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 

@@ -61,7 +61,7 @@ def save_tensors(path: Path, tensors: Mapping[str, np.ndarray]) -> None:
 
 def load_tensors(path: Path) -> dict[str, np.ndarray]:
     try:
-        with safetensors.safe_open(path, "numpy") as file:  # type: ignore[no-untyped-call]
+        with safetensors.safe_open(path, "numpy") as file:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             expected = (file.metadata() or {}).get("sha256")
     except (safetensors.SafetensorError, OSError, TypeError) as error:

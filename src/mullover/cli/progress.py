@@ -34,7 +34,9 @@ class Meter:
             return
         if self._bar is None:
             self._bar = _start_bar()
-        self._bar.update(self._bar.task_ids[0], description=text, completed=done or 0, total=None if done is None else 1)
+        self._bar.update(
+            self._bar.task_ids[0], description=text, completed=done or 0, total=None if done is None else 1
+        )
 
     def say(self, message: str) -> None:
         print(message, file=sys.stderr, flush=True)  # while a bar is shown, Rich puts this above it

@@ -52,7 +52,7 @@ def _lines(source: Source, name: str) -> Iterator[str]:
         if isinstance(source, str) and source == "-":
             with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as stream:
                 yield from _read(stream, name)
-        elif isinstance(source, str | os.PathLike) and _is_file(source):
+        elif isinstance(source, os.PathLike) or (isinstance(source, str) and _is_file(source)):
             with Path(source).expanduser().open(encoding="utf-8-sig", errors="replace") as stream:
                 yield from _read(stream, name)
         elif isinstance(source, str):

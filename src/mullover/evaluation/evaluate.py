@@ -31,9 +31,9 @@ class Report(dict[str, Any]):
         def spread(name: str) -> str:
             return "mean {mean:,.1f}, median {p50:,}, 99th percentile {p99:,}, most {max:,}".format(**self[name])
 
-        low, high = self.interval
+        interval = "95% interval {:.2%} to {:.2%}".format(*self.interval)
         rows = {
-            "solved": f"{self.solved:,} of {self.puzzles:,}: {self.accuracy:.2%} (95% interval {low:.2%} to {high:.2%})",
+            "solved": f"{self.solved:,} of {self.puzzles:,}: {self.accuracy:.2%} ({interval})",
             "accepted": f"{self.accepted:,}, of them wrong: {self.wrong_accepts:,}",
             "invalid": f"{self.invalid:,}",
             "exact match": share(self.exact_match),
@@ -66,7 +66,8 @@ def evaluate(
     is kept in that folder, and a second call goes on where the first one stopped.
     """
     require_at_least(1, limit=limit)
-    solver = Solver(task, **options | {"judge": options.get("judge") or "model"})
+    options["judge"] = options.get("judge") or "model"
+    solver = Solver(task, **options)
     engine, model = solver.engine, solver.model
     entries = islice(read_entries(solver.task, source), limit)
     setup = {"task": solver.task.name, "search": engine.search.name, "judge": engine.judge.name}

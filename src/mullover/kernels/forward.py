@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mullover.jit import inner
-from mullover.kernels.graph import ALARM, HEADS, Graph
+from mullover.jit import Index, inner
+from mullover.kernels.graph import HEADS, Graph
 from mullover.kernels.simd import LANES, element, exp, fma, load, log, maximum, splat, store, total
 from mullover.kernels.wiring import SOFT, SUM, Wiring
 
@@ -31,7 +31,7 @@ class Weights(NamedTuple):
     mix: Matrix  # [H + 1, H]
     update: Matrix  # [H + 1, 2 W]: the gate, then the candidate state
     heads: Matrix  # [HEADS, W + 1]: transposed, as is the next
-    group_alarm: Matrix  # [1, H + 1]
+    alarm: Matrix  # [1, H + 1]
 
 
 class Workspace(NamedTuple):
@@ -41,7 +41,7 @@ class Workspace(NamedTuple):
     heard: Matrix  # [N, H]
     mixed: Matrix  # [N, H]
     change: Matrix  # [N, 2 W]
-    alarms: Matrix  # [1, N + groups + LANES]
+    alarms: Matrix  # [1, groups + LANES]
 
 
 def aligned(*shape: int) -> Matrix:
@@ -61,7 +61,7 @@ def new_workspace(weights: Weights, nodes: int, groups: int) -> Workspace:
         heard=aligned(nodes, hidden),
         mixed=aligned(nodes, hidden),
         change=aligned(nodes, 2 * width),
-        alarms=aligned(1, nodes + groups + LANES),
+        alarms=aligned(1, groups + LANES),
     )
 
 
@@ -75,18 +75,16 @@ def count_flops(weights: Weights, nodes: int, groups: int) -> int:
 
 
 @inner
-def forward(
-    weights: Weights, wiring: Wiring, graph: Graph, latent: Matrix, space: Workspace
-) -> float:
+def forward(weights: Weights, wiring: Wiring, graph: Graph, latent: Matrix, space: Workspace) -> float:
     """Update `latent` [N, W] and `graph.scores`. Return the logit that the board is dead."""
     nodes, starts = graph.size[0], graph.kind_starts
-    first, no_floor = np.int64(0), np.float32(-np.inf)  # typed, so that `_linear` is compiled once
+    first, no_floor = np.int64(0), np.float32(-np.inf)
     for _ in range(weights.rounds):
         _pool(weights, wiring, graph, latent, space)
         for kind in range(len(weights.groups)):
             _linear(space.pooled, weights.groups[kind], space.said, starts[kind], starts[kind + 1], no_floor)
         _linear(space.inputs, weights.own, space.heard, first, nodes, no_floor)
-        _hear(graph, space)
+        _hear(wiring, graph, space)
         _linear(space.heard, weights.mix, space.mixed, first, nodes, np.float32(0))
         _linear(space.mixed, weights.update, space.change, first, nodes, no_floor)
         _gate(graph, latent, space.change)
@@ -94,7 +92,7 @@ def forward(
 
 
 @inner
-def _linear(x: Matrix, layer: Matrix, out: Matrix, start: int, stop: int, floor: np.float32) -> None:
+def _linear(x: Matrix, layer: Matrix, out: Matrix, start: Index, stop: Index, floor: np.float32) -> None:
     """out[start:stop] = max(x[start:stop] @ layer + bias, floor). Four rows at once keep the FMA units full."""
     depth, blocks_end = x.shape[1], stop - (stop - start) % 4
     for column in range(0, out.shape[1], LANES):
@@ -149,13 +147,13 @@ def _pool(weights: Weights, wiring: Wiring, graph: Graph, latent: Matrix, space:
 
 
 @inner
-def _hear(graph: Graph, space: Workspace) -> None:
+def _hear(wiring: Wiring, graph: Graph, space: Workspace) -> None:
     """Replace each node's own term by the sum, over its groups, of relu(own term + what the group said)."""
     for column in range(0, space.heard.shape[1], LANES):
         store(space.said, graph.kind_starts[-1], column, splat(-np.inf))  # the sink says nothing
         for row in range(graph.size[0]):
             own, heard = load(space.heard, row, column), splat(0.0)
-            for r in range(graph.hears.shape[1]):
+            for r in range(len(wiring.relation_pools)):
                 heard = heard + maximum(own + load(space.said, graph.hears[row, r], column), 0.0)
             store(space.heard, row, column, heard)
 
@@ -182,16 +180,14 @@ def _read_heads(weights: Weights, graph: Graph, latent: Matrix, space: Workspace
             for column in range(0, width, LANES):
                 terms = fma(load(latent, graph.nodes[row], column), load(weights.heads, head, column), terms)
             graph.scores[head, row] = np.float32(HEAD_GAIN) * (total(terms) + weights.heads[head, width])
-    for row in range(nodes):
-        alarms[0, groups + row] = graph.scores[ALARM, row]
     for group in range(groups):
         terms = splat(0.0)
         for column in range(0, hidden, LANES):
-            terms = fma(maximum(load(space.said, group, column), 0.0), load(weights.group_alarm, 0, column), terms)
-        alarms[0, group] = np.float32(HEAD_GAIN) * (total(terms) + weights.group_alarm[0, hidden])
+            terms = fma(maximum(load(space.said, group, column), 0.0), load(weights.alarm, 0, column), terms)
+        alarms[0, group] = np.float32(HEAD_GAIN) * (total(terms) + weights.alarm[0, hidden])
 
-    store(alarms, 0, nodes + groups, splat(-np.inf))  # fills up the last vector
+    store(alarms, 0, groups, splat(-np.inf))  # fills up the last vector
     odds = splat(0.0)
-    for start in range(0, nodes + groups, LANES):
+    for start in range(0, groups, LANES):
         odds = odds + exp(load(alarms, 0, start) + ALARM_SHIFT)
     return float(np.log(total(odds)))

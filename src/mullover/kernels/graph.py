@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from mullover.jit import inner
 from mullover.kernels.wiring import Wiring
 
-KEEP, BRANCH, ALARM = range(3)  # the heads on each node
-HEADS = 3
+KEEP, BRANCH = range(2)  # the heads on each node
+HEADS = 2
 
 
 class Graph(NamedTuple):
@@ -54,7 +54,7 @@ def gather(wiring: Wiring, gone: NDArray[np.int32], skip_settled: bool, graph: G
     A node that is alone in all its groups is settled: it has nobody to tell and nobody to hear. On an
     unfinished board it is left out with those groups. A finished board is shown whole, for the verdict.
     """
-    nodes, members, relations = graph.nodes, graph.members, wiring.speaks.shape[1]
+    nodes, members, relations = graph.nodes, graph.members, len(wiring.relation_pools)
     sink = len(members) - 1
     live = 0
     for node in range(len(gone)):
@@ -99,7 +99,7 @@ def gather(wiring: Wiring, gone: NDArray[np.int32], skip_settled: bool, graph: G
 @inner
 def _leave_out_settled(wiring: Wiring, live: int, graph: Graph) -> int:
     """Drop their rows, mark their groups with -1 members, and return how many rows are left."""
-    kept, relations = 0, wiring.speaks.shape[1]
+    kept, relations = 0, len(wiring.relation_pools)
     for row in range(live):
         node, largest = graph.nodes[row], 0
         for r in range(relations):
@@ -115,11 +115,11 @@ def _leave_out_settled(wiring: Wiring, live: int, graph: Graph) -> int:
 
 @inner
 def _number_groups(wiring: Wiring, graph: Graph) -> None:
-    """An empty group that is shown stays in: what its emptiness means is for the network to say."""
+    """An empty fixed group stays in: what its emptiness means is for the network to say."""
     count = 0
     for kind in range(len(wiring.kind_pools)):
         graph.kind_starts[kind] = count
-        fewest = 0 if wiring.kind_shown_empty[kind] else 1
+        fewest = 1 if wiring.kind_derived[kind] else 0
         for group in range(np.uint64(wiring.kind_starts[kind]), np.uint64(wiring.kind_starts[kind + 1])):
             graph.packed[group] = count
             count += graph.members[group] >= fewest

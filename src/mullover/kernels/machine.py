@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mullover.jit import inner
+from mullover.jit import Index, inner
 from mullover.kernels.graph import BRANCH, KEEP, Graph, gather, new_graph
 from mullover.kernels.simd import LANES, load, store
 from mullover.kernels.wiring import Wiring
@@ -174,7 +174,7 @@ def react(wiring: Wiring, policy: Policy, tree: Tree) -> None:
 
 
 @inner
-def pin(wiring: Wiring, tree: Tree, node: int) -> None:
+def pin(wiring: Wiring, tree: Tree, node: Index) -> None:
     """Make `node` the only candidate of its variable."""
     first = node - node % wiring.values
     for other in range(first, first + wiring.values):
@@ -212,7 +212,7 @@ def remember_best(wiring: Wiring, tree: Tree) -> None:
     for node in range(len(tree.gone)):  # settled nodes have no row
         if tree.gone[node] == 0:
             tree.best[node // wiring.values] = node % wiring.values
-    previous, highest = -1, 0.0
+    previous, highest = np.int64(-1), 0.0
     for row in range(graph.size[0]):
         variable, value = divmod(np.int64(graph.nodes[row]), wiring.values)
         if variable != previous or graph.scores[KEEP, row] > highest:
@@ -220,9 +220,9 @@ def remember_best(wiring: Wiring, tree: Tree) -> None:
 
 
 @inner
-def _choose(wiring: Wiring, policy: Policy, tree: Tree) -> int:
+def _choose(wiring: Wiring, policy: Policy, tree: Tree) -> Index:
     """The open node with the highest branch score."""
-    graph, chosen, highest = tree.graph, -1, -np.inf
+    graph, chosen, highest = tree.graph, np.int64(-1), -np.inf
     for row in range(graph.size[0]):
         if is_open(wiring, tree, row):
             score = graph.scores[BRANCH, row] + policy.optimism * min(graph.scores[KEEP, row], 0.0)
@@ -234,7 +234,7 @@ def _choose(wiring: Wiring, policy: Policy, tree: Tree) -> int:
 
 
 @inner
-def _guess(wiring: Wiring, tree: Tree, node: int) -> None:
+def _guess(wiring: Wiring, tree: Tree, node: Index) -> None:
     graph, counters = tree.graph, tree.counters
     depth = counters[DEPTH]
     start = tree.frames[depth, 1]
@@ -262,13 +262,13 @@ def _restart(tree: Tree) -> None:
 
 
 @inner
-def copy_row(source: NDArray[np.float32], row: int, target: NDArray[np.float32], to: int) -> None:
+def copy_row(source: NDArray[np.float32], row: Index, target: NDArray[np.float32], to: Index) -> None:
     for column in range(0, source.shape[1], LANES):
         store(target, to, column, load(source, row, column))
 
 
 @inner
-def _record(tree: Tree, move: np.int64, node: np.int64) -> None:
+def _record(tree: Tree, move: Index, node: Index) -> None:
     if len(tree.events):
         event = tree.events[tree.counters[EVENTS]]
         event[0], event[1], event[2] = tree.counters[STEPS], move, node

@@ -25,10 +25,10 @@ class Wiring(NamedTuple):
     features: NDArray[np.float32]  # [N, F]
     speaks: NDArray[np.uint32]  # [N, R]; for `Regions`, the group of a region that starts at this node
     hears: NDArray[np.uint32]  # [N, R]
-    relation_pools: NDArray[np.uint8]  # [R]
+    relation_pools: tuple[int, ...]  # R of them. A tuple's length is compiled in, so loops over it unroll
     kind_starts: NDArray[np.int64]  # [K + 1]: the first group of each kind, then the sink
     kind_pools: NDArray[np.uint8]  # [K]
-    kind_shown_empty: NDArray[np.bool_]  # [K]: whether a group without members exists
+    kind_derived: NDArray[np.bool_]  # [K]: a group of this kind exists only while it has members
     regions: NDArray[np.int64]  # [D, 2]: the relation, and whether only decided nodes join
     links: NDArray[np.int32]  # [D, N, L]
 
@@ -40,7 +40,8 @@ def wire(structure: Structure) -> Wiring:
     relations = [Groups("variable", variable), *structure.relations]
     relations.sort(key=lambda relation: signature.kinds.index(relation.kind))
 
-    speaks, hears, starts, groups = [], [], {}, 0
+    speaks, hears, groups = [], [], 0
+    starts: dict[str, int] = {}
     for relation in relations:
         starts.setdefault(relation.kind, groups)
         match relation:
@@ -59,7 +60,6 @@ def wire(structure: Structure) -> Wiring:
     for table, (_, relation) in zip(links, regions, strict=True):
         table[:, : relation.links.shape[1]] = relation.links
     features = np.zeros((nodes, 0)) if structure.features is None else structure.features
-    shown_empty = {x.kind for x in relations if isinstance(x, Neighbours) or (isinstance(x, Groups) and x.shown_empty)}
     return Wiring(
         values=structure.values,
         carried=structure.carried,
@@ -67,10 +67,10 @@ def wire(structure: Structure) -> Wiring:
         features=np.array(features, np.float32, order="C"),
         speaks=(np.stack(speaks, 1) % (groups + 1)).astype(np.uint32),  # -1 becomes the sink
         hears=(np.stack(hears, 1) % (groups + 1)).astype(np.uint32),
-        relation_pools=np.array([get_args(Pool).index(relation.pool) for relation in relations], np.uint8),
+        relation_pools=tuple(get_args(Pool).index(relation.pool) for relation in relations),
         kind_starts=np.array([*starts.values(), groups], np.int64),
         kind_pools=np.array([get_args(Pool).index(pool) for pool in signature.pools], np.uint8),
-        kind_shown_empty=np.array([kind in shown_empty for kind in signature.kinds]),
+        kind_derived=np.array([any(x.kind == kind for _, x in regions) for kind in signature.kinds]),
         regions=np.array([(r, x.decided_only) for r, x in regions], np.int64).reshape(-1, 2),
         links=links,
     )

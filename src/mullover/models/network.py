@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from mullover.kernels.forward import ALARM_SHIFT, EMPTY, HEAD_GAIN, SHARPNESS
-from mullover.kernels.graph import ALARM, HEADS
+from mullover.kernels.graph import HEADS
 from mullover.kernels.machine import Tree
 from mullover.kernels.simd import EXP_LIMIT
 from mullover.kernels.wiring import MAX, SOFT, Wiring
@@ -31,7 +31,7 @@ class Boards:
     group_board: Tensor  # [g]
     node_starts: list[int]  # [B + 1]
     kind_sizes: list[int]
-    relation_pools: list[int]
+    relation_pools: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Network(nn.Module):
         self.mix = nn.Linear(hidden, hidden)
         self.update = nn.Linear(hidden, 2 * width)
         self.heads = nn.Linear(width, HEADS)
-        self.group_alarm = nn.Linear(hidden, 1)
+        self.alarm = nn.Linear(hidden, 1)
 
     def forward(self, boards: Boards, latent: Tensor) -> Reading:
         for _ in range(self.shape.rounds):
@@ -67,13 +67,11 @@ class Network(nn.Module):
             gate, candidate = self.update(self.mix(heard).relu()).chunk(2, -1)
             latent = torch.lerp(latent, candidate.contiguous().tanh(), gate.contiguous().sigmoid())
 
-        scores = HEAD_GAIN * self.heads(latent)
-        # Any one node or group can call the board dead.
-        alarms = torch.cat([scores[:, ALARM], HEAD_GAIN * self.group_alarm(said.relu())[:, 0]])
-        odds = (alarms + ALARM_SHIFT).clamp(-EXP_LIMIT, EXP_LIMIT).exp()
-        none = latent.new_zeros(len(boards.node_starts) - 1)
-        alarm = none.index_add(0, torch.cat([boards.node_board, boards.group_board]), odds).log()
-        return Reading(latent, scores, alarm)
+        # Any one group can call the board dead. Nodes cannot: given the chance, they learn the commonest
+        # clashes first and leave the groups untrained, and the verdict then misses the rarer ones.
+        odds = (HEAD_GAIN * self.alarm(said.relu())[:, 0] + ALARM_SHIFT).clamp(-EXP_LIMIT, EXP_LIMIT).exp()
+        alarm = odds.new_zeros(len(boards.node_starts) - 1).index_add(0, boards.group_board, odds).log()
+        return Reading(latent, HEAD_GAIN * self.heads(latent), alarm)
 
     def _pool(self, boards: Boards, x: Tensor) -> list[Tensor]:
         """[groups of the kind, W] for each kind. Every pool starts from zero."""
@@ -84,7 +82,7 @@ class Network(nn.Module):
                 pooled = pooled.scatter_reduce(0, groups[:, None].expand_as(x), x, "amax").clone()
             else:
                 pooled.index_add_(0, groups, soft if pool == SOFT else x)
-        by_kind = zip(pooled.split([*boards.kind_sizes, 1]), self.shape.signature.pools, strict=False)
+        by_kind = zip(torch.split(pooled, [*boards.kind_sizes, 1]), self.shape.signature.pools, strict=False)
         return [(part + EMPTY).log() if pool == "soft" else part for part, pool in by_kind]
 
 
@@ -95,7 +93,7 @@ def join(searches: Sequence[tuple[Wiring, Tree]], device: torch.device) -> Board
     sizes, count = [len(rows) for rows in nodes], len(graphs)
     node_board = np.repeat(np.arange(count), sizes)
 
-    kind_sizes = np.diff([graph.kind_starts for graph in graphs])  # [B, K]
+    kind_sizes = np.stack([graph.kind_starts[1:] - graph.kind_starts[:-1] for graph in graphs])  # [B, K]
     group_board = np.repeat(np.tile(np.arange(count), kind_sizes.shape[1]), kind_sizes.T.ravel())
     groups = len(group_board)
     # Sorted by board, with a sink after each board's groups, they stand as the graphs numbered them.
@@ -121,15 +119,13 @@ def join(searches: Sequence[tuple[Wiring, Tree]], device: torch.device) -> Board
         group_board=tensor(group_board),
         node_starts=[0, *np.cumsum(sizes).tolist()],
         kind_sizes=kind_sizes.sum(0).tolist(),
-        relation_pools=wiring.relation_pools.tolist(),
+        relation_pools=wiring.relation_pools,
     )
 
 
 def hand_back(boards: Boards, reading: Reading, trees: Sequence[Tree]) -> None:
     """Write what the network said into the searches, as the fused kernel does."""
-    latent, scores, alarm = (
-        x.detach().cpu().numpy() for x in (reading.latent, reading.scores, reading.alarm)
-    )
+    latent, scores, alarm = (x.detach().cpu().numpy() for x in (reading.latent, reading.scores, reading.alarm))
     for b, tree in enumerate(trees):
         start, stop = boards.node_starts[b : b + 2]
         tree.latent[tree.graph.nodes[: stop - start]] = latent[start:stop]

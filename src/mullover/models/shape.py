@@ -35,7 +35,7 @@ class Shape:
             "mix": (hidden, hidden),
             "update": (2 * width, hidden),
             "heads": (HEADS, width),
-            "group_alarm": (1, hidden),
+            "alarm": (1, hidden),
         }
         weights: dict[str, tuple[int, ...]] = {f"{name}.weight": size for name, size in layers.items()}
         return weights | {f"{name}.bias": size[:1] for name, size in layers.items()}
@@ -58,5 +58,5 @@ def pack(shape: Shape, tensors: Mapping[str, Matrix]) -> Weights:
         mix=copy(layer("mix")),
         update=copy(layer("update")),
         heads=copy(layer("heads").T),
-        group_alarm=copy(layer("group_alarm").T),
+        alarm=copy(layer("alarm").T),
     )

@@ -22,7 +22,6 @@ class Groups:
     kind: str
     member: NDArray[np.integer]  # [N]: each node's group, from 0; -1 for none
     pool: Pool = "soft"
-    shown_empty: bool = True  # whether the network still sees a group that has lost all its members
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +88,6 @@ class Structure:
 
     @property
     def signature(self) -> Signature:
-        pools: dict[str, Pool] = {"variable": "soft"} | {r.kind: r.pool for r in self.relations}
+        pools: dict[str, Pool] = {"variable": "soft", **{r.kind: r.pool for r in self.relations}}
         features = 0 if self.features is None else self.features.shape[1]
         return Signature(features, tuple(pools), tuple(pools.values()), self.carried)

@@ -15,7 +15,7 @@ DELIMITERS = ",;\t"
 class Header:
     line: int
     delimiter: str
-    puzzle_columns: tuple[int, ...]  # more than one if the names leave it open
+    puzzle_column: int
     answer_column: int | None
 
 
@@ -36,10 +36,10 @@ def find_header(head: Sequence[str], resembles_puzzle: Callable[[str], bool]) ->
             below = (text.split(delimiter) for text in head[index + 1 :])
             named = [column for column, name in enumerate(names) if name in PUZZLE_COLUMNS]
             rows = list(below) if named else []
-            filled = tuple(c for c in named if any(c < len(row) and resembles_puzzle(row[c]) for row in rows))
+            filled = [c for c in named if any(c < len(row) and resembles_puzzle(row[c]) for row in rows)]
             if filled:
                 answer = next((column for column, name in enumerate(names) if name in ANSWER_COLUMNS), None)
-                return Header(index + 1, delimiter, filled, answer)
+                return Header(index + 1, delimiter, filled[0], answer)
     return None
 
 
@@ -55,10 +55,12 @@ def read_rows(header: Header, lines: Iterable[str]) -> Iterator[Row | Invalid]:
         except csv.Error as error:
             yield Invalid(line, f"the row cannot be split into columns ({error}); is a quote left open?")
             continue
-        puzzle = fields.get(header.puzzle_columns[0], "")
+        puzzle = fields.get(header.puzzle_column, "")
         if not any(fields.values()) or puzzle.lower() in PUZZLE_COLUMNS:
+            continue
+        if fields[0].startswith("#") and (header.puzzle_column == 0 or len(fields) <= header.puzzle_column):
             continue
         if puzzle:
             yield Row(line, puzzle, None if header.answer_column is None else fields.get(header.answer_column))
-        elif not fields[0].startswith("#"):
+        else:
             yield Invalid(line, "the puzzle's column is empty")

@@ -22,7 +22,7 @@ from mullover.training.episodes import Episode
 
 @dataclass(frozen=True)
 class BranchSettings:
-    weight: float = 0.1  # of this loss
+    weight: float = 0.4  # of this loss
     after: int = 100  # updates; before that the network cannot narrow, so every guess looks alike
     trials: int = 16  # candidates tried on each stalled board
     steps: int = 3  # on each side

@@ -38,10 +38,19 @@ def begin(data: Dataset, example: int, width: int, shown: Answer | None = None) 
     return Episode(example, wiring, new_tree(wiring, live, width, key=0), (answer[:, None] == values).ravel())
 
 
-def spoil(answer: Answer, values: int, rng: np.random.Generator) -> Answer:
-    """The answer with one variable changed: the smallest mistake that a verdict has to see."""
+def spoil(answer: Answer, wiring: Wiring, rng: np.random.Generator) -> Answer:
+    """The answer with one of the smallest mistakes that a verdict has to see.
+
+    Either one variable changes, or it swaps values with the one that shares most groups with it.
+    """
     spoiled, variable = answer.copy(), rng.integers(len(answer))
-    spoiled[variable] = (spoiled[variable] + rng.integers(1, values)) % values
+    groups = wiring.speaks[:: wiring.values]  # of each variable's first candidate
+    shared = (groups == groups[variable]).sum(1) + rng.random(len(answer))
+    other = np.where(answer != answer[variable], shared, -1).argmax()
+    if rng.random() < 0.5 and answer[other] != answer[variable]:
+        spoiled[[variable, other]] = answer[[other, variable]]
+    else:
+        spoiled[variable] = (answer[variable] + rng.integers(1, wiring.values)) % wiring.values
     return spoiled
 
 

@@ -21,6 +21,7 @@ from mullover.errors import require_at_least
 from mullover.kernels import stepwise
 from mullover.kernels.graph import BRANCH, KEEP
 from mullover.kernels.machine import STATUS, Policy, Status
+from mullover.kernels.wiring import wire
 from mullover.models.model import FORMAT_VERSION, Config, Model, check_policy
 from mullover.models.narrower import FusedNarrower, Narrowing
 from mullover.models.network import Boards, Network, Reading, hand_back, join
@@ -45,8 +46,8 @@ class NarrowerSettings(Settings):
     finished_boards: int = 4  # in each update; every other one is spoiled
     keep_odds: float = 30.0
     alarm_odds: float = 10.0
-    alarm_weight: float = 0.05
-    verdict_weight: float = 0.05
+    alarm_weight: float = 0.3
+    verdict_weight: float = 0.1
     learning_rate: float = 0.02
     decay_after: int = 100  # updates; from about here the rate falls with the square root of their number
     branch: BranchSettings = field(default_factory=BranchSettings)
@@ -148,8 +149,8 @@ class NarrowerRecipe(Recipe):
         boards = []
         for index, example in enumerate(rng.integers(len(data.pairs), size=count).tolist()):
             puzzle, answer = data.pairs[example]
-            values = data.task.encoding.structure(puzzle).values
-            boards.append(begin(data, example, self.shape.width, spoil(answer, values, rng) if index % 2 else answer))
+            wiring = wire(data.task.encoding.structure(puzzle))
+            boards.append(begin(data, example, self.shape.width, spoil(answer, wiring, rng) if index % 2 else answer))
         return boards
 
     def export(self, validation: Dataset) -> Model:

@@ -36,7 +36,7 @@ class Optimiser:
             self.average[name].lerp_(parameter.detach(), _RECENCY / (step + _RECENCY))
 
     def state(self) -> dict[str, np.ndarray]:
-        tensors = {f"weights/{name}": p for name, p in self.parameters.items()}
+        tensors: dict[str, Tensor] = {f"weights/{name}": p for name, p in self.parameters.items()}
         tensors |= {f"average/{name}": p for name, p in self.average.items()}
         for number, optimiser in enumerate(self.optimisers):
             for index, moments in optimiser.state_dict()["state"].items():

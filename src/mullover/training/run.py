@@ -44,7 +44,9 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     record = {"history": settings.plain(checkpoint.history), "best": best and settings.plain(best.config)}
     tensors = {f"recipe/{name}": array for name, array in checkpoint.recipe.items()}
     tensors |= {f"best/{name}": array for name, array in (best.tensors if best else {}).items()}
-    storage.save_tensors(folder / CHECKPOINT, tensors | {"record": np.frombuffer(json.dumps(record).encode(), np.uint8)})
+    storage.save_tensors(
+        folder / CHECKPOINT, tensors | {"record": np.frombuffer(json.dumps(record).encode(), np.uint8)}
+    )
 
 
 def load_checkpoint(folder: Path) -> Checkpoint:

@@ -21,7 +21,8 @@ class SudokuEncoding(Encoding[Grid]):
 
     def candidates(self, puzzle: Grid) -> NDArray[np.bool_]:
         given = puzzle.cells[:, None]
-        return np.logical_or(given < 0, given == np.arange(puzzle.box.size))
+        live: NDArray[np.bool_] = (given < 0) | (given == np.arange(puzzle.box.size))
+        return live
 
     def tokens(self, puzzle: Grid) -> NDArray[np.int64]:
         """As in TRM's data: 1 for a blank, d + 1 for the digit d."""

@@ -98,13 +98,14 @@ def _search(boards: Ints, units: Ints, first_choice: Ints) -> int:
     depth, size = 0, units.shape[1]
     for _ in range(_MOST_GUESSES):
         while not _propagate(boards[depth], units):
-            depth -= 1
-            if depth < 0:
+            if depth == 0:
                 return _NO_SOLUTION
+            depth -= 1
         board, chosen, fewest = boards[depth], -1, size + 1
         for cell in range(len(board)):
             boards[depth + 1, cell] = board[cell]
-            if 1 < (count := _count_bits(board[cell])) < fewest:
+            count = _count_bits(board[cell])
+            if 1 < count < fewest:
                 chosen, fewest = cell, count
         if chosen < 0:
             return depth

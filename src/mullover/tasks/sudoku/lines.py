@@ -18,7 +18,6 @@ _COMMENT = re.compile(r"#.*|//.*")
 _DATE = re.compile(r"\d{4}[-/.]\d\d[-/.]\d\d([ T][\d:]+)?|\d\d[-/.]\d\d[-/.]\d{4}")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d+")
 _RULE = re.compile(rf"[-=+*~_.:'`\s{_BARS}\u2500-\u257f]*")
-_STROKE = re.compile(r"--|==|__\+|\+_|[─━═]")
 _DECORATION = re.compile(rf"[\s,;:/+\[\](){{}}'\"{_BARS}]+")
 
 
@@ -37,7 +36,7 @@ class GridRow:
     line: int
     cells: Sequence[str]
     box_columns: int | None = None
-    doubtful: bool = False  # all dashes or all commas: a row of blanks, or only a separator
+    doubtful: bool = False  # only dashes, say, or only commas: a row of blanks, or only a separator
 
 
 @dataclass(frozen=True)
@@ -59,28 +58,27 @@ def classify(number: int, line: str) -> Sequence[Found | GridRow | Gap | Invalid
     """Nothing for a comment or a ruled line."""
     if not line.strip(" \u00a0"):
         return [Gap(ends_grid=False)]
-    text = _COMMENT.sub("", unicodedata.normalize("NFKC", line))
+    text = without_comment(line)
     if not text.strip():
         return [GridRow(number, text.split("\t"), doubtful=True)] if text.count("\t") >= 3 else []
     if whole := _whole_puzzles(number, text):
         return whole
-    if rounded := _ROUNDED.search(text):
-        return [Invalid(number, spreadsheet_damage(rounded[0]))]
+    if rounded := find_rounding(number, text):
+        return [rounded]
 
     cells = split_cells(text)
-    if _RULE.fullmatch(text) and (_STROKE.search(text) or not text.strip(f" +{_BARS}")):
-        plain = set(cells) == {"-"} and len(cells) in BOXES and "+" not in text
-        return [GridRow(number, cells, doubtful=True)] if plain else []
-    if not any(cells):
+    if not any(cells) and not text.strip(' ,;\t"'):
         return [GridRow(number, cells, doubtful=True)] if len(cells) >= 4 else [Gap(ends_grid=False)]
+    if _RULE.fullmatch(text) and (set(cells) != {"."} or "+" in text):
+        return [GridRow(number, cells, doubtful=True)] if len(set(cells)) == 1 and len(cells) in BOXES else []
+    # A puzzle that lacks a cell must not pass for a title, whatever stands beside it.
+    damaged = [word for word in _puzzle_words(text) if len(word) > 24]
+    if damaged and len(cells) not in SIZE_OF_LENGTH:
+        return [Found(number, damaged[0])]
     if _is_title(text, cells):
-        # A name beside a puzzle that lacks a cell must not pass for a title.
-        damaged = [word for word in _WORD.findall(text) if len(word) > 24 and _is_puzzle_word(word)]
-        return [Found(number, damaged[0])] if damaged else [Gap(ends_grid=True)]
+        return [Gap(ends_grid=True)]
     if len(cells) > 24:
-        longest = max(_WORD.findall(text), key=len, default="")
-        first = next((word for word in _WORD.findall(text) if len(word) > 24), longest)
-        return [Found(number, first if len(cells) not in SIZE_OF_LENGTH and len(first) > 24 else cells)]
+        return [Found(number, cells)]
     parts = [part for part in re.split(f"[{_BARS}]", text) if part.strip()]
     return [GridRow(number, cells, len(cells) // len(parts) if len(parts) in (2, 3) else None)]
 
@@ -102,48 +100,56 @@ def split_cells(text: str) -> Sequence[str]:
     tokens = _DECORATION.sub(" ", inner).split()
     joined = "".join(tokens)
     numbered = len(tokens) in (16, 256) and all(len(token) <= 2 for token in tokens)
-    listed = len(tokens) == 9 and len(joined) not in (*BOXES, *SIZE_OF_LENGTH) and len({*map(len, tokens)}) > 2
+    listed = len(tokens) == 9 and len(joined) not in (*BOXES, *SIZE_OF_LENGTH) and len({*map(len, tokens)}) > 1
     return tokens if (numbered or listed) and len(joined) > len(tokens) else joined
 
 
-def spreadsheet_damage(text: str) -> str:
-    return f"a spreadsheet has rounded the puzzle to {text}; import the original again with that column as text"
+def without_comment(text: str) -> str:
+    """Wide digits, no-break spaces and "…" for three dots become the plain characters too."""
+    return _COMMENT.sub("", unicodedata.normalize("NFKC", text))
+
+
+def find_rounding(number: int, text: str) -> Invalid | None:
+    if rounded := _ROUNDED.search(text):
+        return Invalid(number, f"a spreadsheet has rounded the puzzle to {rounded[0]}; import it again as text")
+    return None
 
 
 def explain_length(cells: Sequence[str]) -> str:
-    if isinstance(cells, str) and (rounded := _ROUNDED.search(cells)):
-        return spreadsheet_damage(rounded[0])
     cause = f"it has {len(cells)} cells, and a Sudoku has 16, 36, 81 or 256"
     if isinstance(cells, str) and cells.isdigit() and cells[0] != "0" and "0" in cells and len(cells) < 81:
         return f"{cause}; a spreadsheet may have stripped its leading zeros"
     return cause
 
 
-def _is_puzzle_word(word: str) -> bool:
-    if len(word) < 60:  # a small board, and not a date, a hash or a long number
-        return sum(mark in "123456" or mark in BLANKS for mark in word.upper()) >= 0.9 * len(word)
-    return resembles_puzzle(word)
+def _puzzle_words(text: str) -> list[str]:
+    """The words that are puzzles or answers, whole or nearly so, and not dates, hashes or rules."""
+
+    def qualifies(word: str) -> bool:
+        if len(word) < 60:
+            return sum(mark in f"123456{BLANKS}" for mark in word.upper()) >= 0.9 * len(word)
+        return resembles_puzzle(word)
+
+    return [word for word in _WORD.findall(text) if len(word) >= 13 and word.strip("-_*") and qualifies(word)]
+
+
+def _has_blanks(word: str) -> bool:
+    zero_is_symbol = len(word) == 256 and word.count("0") == 16
+    return bool(set(word.upper().replace("0", "" if zero_is_symbol else "0")) & set(BLANKS))
 
 
 def _whole_puzzles(number: int, text: str) -> list[Found]:
     """Puzzles that stand as one word, perhaps with an answer, a name or markup beside them."""
-    words = _WORD.findall(text)
-    whole = [word for word in words if len(word) in SIZE_OF_LENGTH and _is_puzzle_word(word) and word.strip("-")]
-    if len(whole) == 16 and len(whole[0]) == 16 and len(words) == 16:
-        return []  # the rows of one board
-    if words == whole and len(whole) == 1 and len(whole[0]) == 16:
-        return []  # a 4x4 board or a row of a 16x16 one: the lines around it will tell
-    puzzles = [word for word in whole if set(word.upper()) & set(BLANKS)]
-    if whole and not puzzles and any(len(word) > 0.8 * len(whole[0]) for word in words if word not in whole):
-        near = [w for w in words if w not in whole and len(w) > 0.8 * len(whole[0]) and _is_puzzle_word(w)]
-        if near:  # only the answer is whole
-            return [Found(number, near[0])]
-    if len(puzzles) > 1 and len({*map(len, puzzles)}) == 1 and len(puzzles[0]) == 256 and len(whole) == 2:
-        return [Found(number, *whole)] if whole[1].count("0") == 16 else [Found(number, w) for w in whole]
-    if len(puzzles) > 1:
-        return [Found(number, word) for word in puzzles]
-    others = [word for word in whole if word not in puzzles]
-    return [Found(number, *(puzzles + others)[:2])] if whole else []
+    words = _puzzle_words(text)
+    length = max((len(word) for word in words if len(word) in SIZE_OF_LENGTH), default=None)
+    if length is None or (length == 16 and len(words) in (1, 16) and words == _WORD.findall(text)):
+        return []  # sixteen cells alone may be a row of a 16x16 board: the lines around them will tell
+    words = [word for word in words if len(word) > 0.8 * length]
+    puzzles = [word for word in words if _has_blanks(word)]
+    if len(puzzles) > 1 or len(words) > 2:
+        return [Found(number, word) for word in puzzles or words]
+    puzzle, *answer = sorted(words, key=_has_blanks, reverse=True)
+    return [Found(number, puzzle, answer[0] if answer else None)]
 
 
 def _is_title(text: str, cells: Sequence[str]) -> bool:

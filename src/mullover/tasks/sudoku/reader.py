@@ -7,9 +7,18 @@ from itertools import chain, islice
 
 from mullover.tasks import tables
 from mullover.tasks.base import Example, Invalid, PuzzleError
-from mullover.tasks.sudoku.grid import BOXES, UNIT_NAMES, Box, Grid, boxes_that_fit, find_clash
+from mullover.tasks.sudoku.grid import BOXES, SYMBOLS, UNIT_NAMES, Box, Grid, boxes_that_fit, find_clash
 from mullover.tasks.sudoku.grids import assemble
-from mullover.tasks.sudoku.lines import SIZE_OF_LENGTH, Found, classify, explain_length, resembles_puzzle, split_cells
+from mullover.tasks.sudoku.lines import (
+    SIZE_OF_LENGTH,
+    Found,
+    classify,
+    explain_length,
+    find_rounding,
+    resembles_puzzle,
+    split_cells,
+    without_comment,
+)
 from mullover.tasks.sudoku.symbols import as_characters, choose_symbols, to_values
 
 LOOK_AHEAD = 200  # lines in which to find a header, and puzzles from which to learn a file's box shape
@@ -53,9 +62,11 @@ def _find(lines: Iterator[str], form: Form) -> Iterator[Found | Invalid]:
             yield row if isinstance(row, Invalid) else _from_table(row)
 
 
-def _from_table(row: tables.Row) -> Found:
-    whole = _CLEAN.fullmatch(row.puzzle) or "+" in row.puzzle[:20] and "\n" not in row.puzzle
-    return Found(row.line, row.puzzle if whole else split_cells(row.puzzle), row.answer or None)
+def _from_table(row: tables.Row) -> Found | Invalid:
+    if _CLEAN.fullmatch(row.puzzle):
+        return Found(row.line, row.puzzle, row.answer or None)
+    text = without_comment(row.puzzle)
+    return find_rounding(row.line, text) or Found(row.line, split_cells(text), row.answer or None)
 
 
 def _interpret(found: Found, form: Form, usual_box: Box | None) -> Example[Grid] | Invalid:
@@ -66,8 +77,8 @@ def _interpret(found: Found, form: Form, usual_box: Box | None) -> Example[Grid]
         if form.size not in (None, size):
             raise PuzzleError(f"it is {size}x{size}, and the options say {form.size}x{form.size}")
         text = as_characters(found.cells, size)
-        numbered = any(len(cell) > 1 for cell in found.cells) if not isinstance(found.cells, str) else False
-        symbols = form.symbols or choose_symbols("G" if numbered else text, size)
+        numbered = not isinstance(found.cells, str) and any(len(cell) > 1 for cell in found.cells)
+        symbols = form.symbols or (SYMBOLS[:size] if numbered else choose_symbols(text, size))
         grid = Grid(BOXES[size][0], to_values(text, symbols), symbols)
         if size == 6:
             drawn = next((box for box in BOXES[6] if box.columns == found.box_columns), None)

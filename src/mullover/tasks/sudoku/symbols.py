@@ -44,9 +44,7 @@ def choose_symbols(text: str, size: int) -> str:
         return HEXADECIMAL
     if all(text[start : start + size].count("0") == 1 for start in range(0, len(text), size)):
         return HEXADECIMAL  # a full board
-    raise PuzzleError(
-        f"the symbols could be 1-G or 0-F; say which with --symbols {SYMBOLS} or --symbols {HEXADECIMAL}"
-    )
+    raise PuzzleError(f"the symbols could be 1-G or 0-F; say which with --symbols {SYMBOLS} or --symbols {HEXADECIMAL}")
 
 
 def to_values(text: str, symbols: str) -> NDArray[np.int64]:

@@ -1,0 +1,17 @@
+"""Imports run one way."""
+
+import re
+from pathlib import Path
+
+import mullover
+
+SOURCE = Path(mullover.__file__).parent
+BASICS = {"errors", "jit", "settings", "storage", "hardware"}
+LAYERS = ["tasks", "data", "kernels", "models", "search", "results", "solver", "evaluation", "training", "api", "cli"]
+
+
+def test_each_part_imports_only_those_below_it():
+    for level, layer in enumerate(LAYERS):
+        files = [*(SOURCE / layer).rglob("*.py"), *SOURCE.glob(f"{layer}.py")]
+        imported = {name for file in files for name in re.findall(r"from mullover\.(\w+)", file.read_text())}
+        assert files and imported <= BASICS | set(LAYERS[: level + 1]), layer
