@@ -73,7 +73,7 @@ class Singles(Narrower):
 class SinglesModel(mullover.Model):
     def reasoner(self, *arguments: Any, **options: Any) -> Singles:
         # It guesses only when no single is left, which gives it the fewest guesses.
-        return Singles(self.config.shape, Policy(fewest_drops=1, patience=1, optimism=0.0))
+        return Singles(self.config.shape, Policy(fewest_drops=1, patience=1))
 
 
 def main() -> None:

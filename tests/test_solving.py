@@ -63,7 +63,7 @@ def test_a_result_depends_on_neither_its_batch_nor_the_threads(puzzles):
 
 
 def test_search_survives_wrong_eliminations(puzzles):
-    results = mullover.solve("sudoku", puzzles, model=with_policy(drop_below=-0.5), trace=True)
+    results = mullover.solve("sudoku", puzzles, model=with_policy(drop_below=-1.5, caution=6.5), trace=True)
     assert all(result.verified for result in results)
     assert any(event.move == "restart" for result in results for event in result.trace)
 

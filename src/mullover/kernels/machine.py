@@ -19,15 +19,14 @@ from mullover.kernels.wiring import Wiring
 class Policy(NamedTuple):
     """How far the search trusts the network. The defaults were tuned on Sudoku-Extreme's validation split."""
 
-    drop_below: float = -4.5  # a candidate goes when its keep logit is under this
+    drop_below: float = -5.0  # a candidate goes when its keep logit is under this
     alarm_above: float = 3.0  # a board is dead when its alarm logit is over this
-    fewest_drops: int = 1  # a step that drops fewer is idle
+    fewest_drops: int = 2  # a step that drops fewer is idle
     patience: int = 2  # idle steps in a row before a guess
-    optimism: float = 0.0  # how much a guess favours candidates that are likely right
-    caution: float = 1.5  # how far both thresholds retreat after each exhausted tree
+    caution: float = 3.0  # both thresholds retreat towards this much, by half the rest after each exhausted tree
     most_trees: int = 8  # exhausted trees before the search gives up
     restart_after: int = 20_000  # steps before a tree is left for a new one; it doubles each time
-    noise: float = 0.3  # on the choice of guess, in every tree but the first
+    noise: float = 1.0  # on the choice of guess, in every tree but the first
     skip_settled: bool = True  # see `graph.gather`
 
 
@@ -126,7 +125,8 @@ def narrow(wiring: Wiring, policy: Policy, tree: Tree) -> None:
     counters[STEPS] += 1
     if counters[STATUS] == Status.FINISHED:
         return
-    caution = policy.caution * counters[EXHAUSTED]
+    # Retreating without end would pass the surest that the network ever is, and leave only brute force.
+    caution = policy.caution * (1 - 0.5 ** counters[EXHAUSTED])
     if tree.alarm[0] > policy.alarm_above + caution:
         counters[STATUS] = Status.DEAD.value
         return
@@ -164,11 +164,13 @@ def react(wiring: Wiring, policy: Policy, tree: Tree) -> None:
     if counters[STATUS] == Status.DEAD:
         back_out(tree)
     elif counters[STATUS] == Status.STALLED:
-        remember_best(wiring, tree)
+        _remember_best(wiring, tree)
         if counters[STEPS] - counters[BEGAN] > policy.restart_after * 2.0 ** (counters[RESTARTS] - counters[EXHAUSTED]):
             _restart(tree)  # an early wrong guess can cost more to refute than a new start does
         else:
             _guess(wiring, tree, _choose(wiring, policy, tree))
+    elif counters[STATUS] == Status.NARROWING and counters[GUESSES] == 0:
+        _remember_best(wiring, tree)  # a small budget may end before the first stall
     if counters[EXHAUSTED] >= policy.most_trees:
         counters[STATUS] = Status.GAVE_UP.value
 
@@ -201,7 +203,7 @@ def back_out(tree: Tree) -> None:
 
 
 @inner
-def remember_best(wiring: Wiring, tree: Tree) -> None:
+def _remember_best(wiring: Wiring, tree: Tree) -> None:
     """Keep the network's likeliest values as the fallback answer, if this is the narrowest board yet."""
     graph, live = tree.graph, 0
     for node in range(len(tree.gone)):
@@ -225,7 +227,7 @@ def _choose(wiring: Wiring, policy: Policy, tree: Tree) -> Index:
     graph, chosen, highest = tree.graph, np.int64(-1), -np.inf
     for row in range(graph.size[0]):
         if is_open(wiring, tree, row):
-            score = graph.scores[BRANCH, row] + policy.optimism * min(graph.scores[KEEP, row], 0.0)
+            score = np.float64(graph.scores[BRANCH, row])
             if tree.counters[RESTARTS]:
                 score += policy.noise * _uniform(tree.counters[KEY], tree.counters[STEPS], row)
             if chosen < 0 or score > highest:

@@ -2,8 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -24,6 +24,15 @@ class _Slot:
     work: Work | None = None  # None once the attempt is over
 
 
+class _ThisThread(Executor):
+    """A lone worker stays on the caller's thread, where PyTorch's modes and current device apply."""
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any, **options: Any) -> Future[T]:
+        future: Future[T] = Future()
+        future.set_result(function(*arguments, **options))
+        return future
+
+
 class Engine:
     def __init__(self, encoding: Encoding[Any], reasoner: Reasoner[Any], search: Search, judge: Judge) -> None:
         self.encoding, self.reasoner, self.search, self.judge = encoding, reasoner, search, judge
@@ -37,7 +46,7 @@ class Engine:
         running: dict[Future[list[Spent]], list[_Slot]] = {}
         done: SimpleQueue[Future[list[Spent]]] = SimpleQueue()
         failure: Exception | None = None
-        pool = ThreadPoolExecutor(workers, "mullover")
+        pool = ThreadPoolExecutor(workers, "mullover") if workers > 1 else _ThisThread()
         try:
             while True:
                 # Two batches for each worker, so that one is ready when the other ends.

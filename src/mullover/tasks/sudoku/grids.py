@@ -53,7 +53,7 @@ def _cut(rows: Sequence[GridRow], size: int | None) -> Iterator[Found | Invalid]
     if width not in BOXES or (width == 16 and _are_small_boards(solid, size)):
         if width == 16 and size is None and len(solid) % 16 == 0 and _could_be_large(solid[:16]):
             yield Invalid(solid[0].line, "this is one 16x16 puzzle or sixteen 4x4 ones; say which with --size")
-        elif len(solid) == width or width < 12:
+        elif width != 16 and (len(solid) == width or width < 12):
             yield Invalid(rows[0].line, f"its rows have {width} cells, and a Sudoku's have 4, 6, 9 or 16")
         else:
             yield from (Found(row.line, row.cells) for row in solid)
