@@ -54,6 +54,7 @@ def test_a_limit_can_be_raised_or_lowered_without_losing_records(table, tmp_path
     for limit in (10, 25, 5):
         assert mullover.evaluate("sudoku", table, out=tmp_path / "out", limit=limit).puzzles == limit
     assert len((tmp_path / "out" / "records.jsonl").read_text().splitlines()) == 25
+    assert json.loads((tmp_path / "out" / "summary.json").read_text())["puzzles"] == 25
 
 
 def test_another_evaluation_is_not_mixed_in(table, puzzles, tmp_path):
@@ -61,7 +62,8 @@ def test_another_evaluation_is_not_mixed_in(table, puzzles, tmp_path):
     mullover.evaluate("sudoku", table, out=out, limit=5)
     with pytest.raises(mullover.MulloverError, match="judge was 'model' and is now 'checker'"):
         mullover.evaluate("sudoku", table, out=out, judge="checker")
-    with pytest.raises(mullover.MulloverError, match="other puzzles"):
-        mullover.evaluate("sudoku", puzzles[1:], out=out)
+    for others in (puzzles[1:], puzzles):  # the second lacks the labels
+        with pytest.raises(mullover.MulloverError, match="other puzzles or labels"):
+            mullover.evaluate("sudoku", others, out=out)
     with pytest.raises(mullover.MulloverError, match="something other"):
         mullover.evaluate("sudoku", table, out=tmp_path)

@@ -13,5 +13,9 @@ LAYERS = ["tasks", "data", "kernels", "models", "search", "results", "solver", "
 def test_each_part_imports_only_those_below_it():
     for level, layer in enumerate(LAYERS):
         files = [*(SOURCE / layer).rglob("*.py"), *SOURCE.glob(f"{layer}.py")]
-        imported = {name for file in files for name in re.findall(r"from mullover\.(\w+)", file.read_text())}
+        imported = {
+            name
+            for file in files
+            for name in re.findall(r"(?:from|import) mullover(?:\.| import )(\w+)", file.read_text())
+        }
         assert files and imported <= BASICS | set(LAYERS[: level + 1]), layer

@@ -47,6 +47,13 @@ GRIDS = {
     "titled": lambda p: "Grid 01\n2027-01-02\n" + "\n".join(rows(p)),
     "commented": lambda p: f"# {p[::-1]}\n{p}  # hard, 1 of 2",
     "named": lambda p: f"Monday: {p} 11.2",
+    "numbered": lambda p: f"Puzzle #1: {p}",
+    "numbered first": lambda p: f"#1,{p}",
+    "sourced": lambda p: f"https://example.org/today,{p}",
+    "dated": lambda p: "5.1.2027\n" + "\n".join(rows(p)),
+    "counted": lambda p: f"1001\n{p}",
+    "en dashes": lambda p: p.replace(".", "\u2013"),
+    "numpy": lambda p: repr(np.array(list(p.replace(".", "0")), int).reshape(9, 9)),
     "markup": lambda p: f"<name>set 6</name>\n<game data='{p.replace('.', '0')}' />",
     "cells in a line": lambda p: ",".join(p.replace(".", "0")),
     "rows in a line": lambda p: " ".join(rows(p)),
@@ -106,6 +113,9 @@ def test_any_text_is_read_without_a_crash(lines, header):
         (lambda p: "z" + p[1:], "row 1, column 1 holds 'Z'"),
         (lambda p: "7.7" + "." * 78, "row 1 holds 7 more than once"),
         (lambda p: "7" + "." * 9 + "7" + "." * 70, "box 1 holds 7"),
+        (lambda p: p.replace(".", "#"), "holds '#'"),
+        (lambda p: "\n".join(rows(p.replace(".", "o"))), "holds 'O'"),
+        (lambda p: "N/A" + sheet(p, ",").partition(",")[1] + sheet(p, ",").partition(",")[2], "holds 'N/A'"),
         (lambda p: "4.3E+78", "spreadsheet"),
         (lambda p: "4" + "0" * 77, "leading zeros"),
         (lambda p: "\n".join(rows(p)[:8]), "there are 8"),
@@ -117,6 +127,12 @@ def test_a_bad_puzzle_is_named_and_its_neighbours_are_read(puzzles, damage, caus
     first, bad, last = read(f"{puzzles[0]}\n{damage(puzzles[1])}\n{puzzles[2]}")
     assert (first, last) == (puzzles[0], puzzles[2])
     assert bad.line == 2 and cause in bad.cause
+
+
+def test_quotes_may_span_lines_and_a_stray_one_loses_nothing(puzzles):
+    a, b, c, d = puzzles[:4]
+    drawn = "\n".join(rows(b))
+    assert read(f'puzzle,note\n{a},"two\nlines"\n"{drawn}",x\n{c},"stray\n{d},x\n{a}') == [a, b, c, d, a]
 
 
 def test_a_short_grid_does_not_borrow_from_the_next(puzzles):
@@ -157,7 +173,7 @@ def test_the_box_shape_comes_from_the_file_the_drawing_or_the_option(box):
 
 def test_python_objects(puzzles):
     board = np.array(list(puzzles[0].replace(".", "0")), int).reshape(9, 9)
-    for source in (board, board.tolist(), [board], rows(puzzles[0]), puzzles[0]):
+    for source in (board, board.tolist(), board.ravel(), [board], rows(puzzles[0]), puzzles[0]):
         assert [Sudoku().write(entry.puzzle) for entry in read_entries(Sudoku(), source)] == puzzles[:1]
 
 

@@ -51,6 +51,12 @@ def test_the_budget_is_exact(puzzles):
         assert (result.status == "solved") == (before.steps <= budget)
 
 
+@pytest.mark.parametrize("options", [{"budget": 2.5}, {"seed": -1}, {"threads": 0}, {"source": None}, {"modle": "x"}])
+def test_bad_arguments_are_refused(options):
+    with pytest.raises(mullover.MulloverError):
+        mullover.solve("sudoku", **{"source": "." * 81} | options)
+
+
 def test_a_result_depends_on_neither_its_batch_nor_the_threads(puzzles):
     model = with_policy(restart_after=5)  # so that the noise is used
 

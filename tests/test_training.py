@@ -72,6 +72,29 @@ def test_a_stopped_run_resumes_to_the_same_end(table, tmp_path, cli, stop):
     assert outcome(out) == outcome(tmp_path / "whole")
 
 
+def test_resuming_remembers_the_data(table, tmp_path):
+    few = TINY | {"generated_puzzles": 10}
+    for name, inputs in (("file", {"source": table}), ("generated", {"size": 4})):
+        mullover.train("sudoku", out=tmp_path / name, steps=1, settings=few, **inputs)
+        assert mullover.train("sudoku", out=tmp_path / name, steps=2, resume=True).config.training["steps"] == 2
+
+
+def test_an_interrupted_run_leaves_a_model(table, tmp_path):
+    def interrupt(progress):
+        if progress.done > 0:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        mullover.train("sudoku", table, out=tmp_path / "run", steps=10, settings=TINY, progress=interrupt)
+    assert mullover.load(tmp_path / "run").config.training["steps"] == 2
+
+
+def test_giving_up_early_earns_nothing(table, tmp_path):
+    model = mullover.train("sudoku", table, out=tmp_path / "run", steps=1, settings=TINY | {"policy.alarm_above": -99})
+    scores = model.config.training["validation"]
+    assert scores["steps_per_puzzle"] < 50 and scores["penalty"] == 2 * 50
+
+
 def test_a_run_by_the_clock_ends(table, tmp_path):
     model = mullover.train("sudoku", table, out=tmp_path / "run", minutes=0.1, settings=TINY)
     assert mullover.load(tmp_path / "run").config == model.config
@@ -143,8 +166,6 @@ class ChainEncoding(Encoding):
 
     def candidates(self, puzzle):
         return np.array([[mark != "1", mark != "0"] for mark in puzzle])
-
-    tokens = pin = restate = None
 
 
 class Copy(Task):

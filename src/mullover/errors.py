@@ -1,6 +1,7 @@
 """The errors that users are meant to see."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,6 +16,14 @@ def choose(what: str, name: str, known: Mapping[str, T]) -> T:
     if name not in known:
         raise MulloverError(f"unknown {what}: {name!r}; choose from {', '.join(known)}")
     return known[name]
+
+
+def require_whole(lowest: int, **values: int | None) -> None:
+    """Each value that is not None must be a whole number from `lowest`."""
+    for name, value in values.items():
+        if value is not None and not (isinstance(value, Integral) and value < 2**63):
+            raise MulloverError(f"{name} must be a whole number under 2^63, not {value!r}")
+    require_at_least(lowest, **values)
 
 
 def require_at_least(lowest: int, **values: float | None) -> None:

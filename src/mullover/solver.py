@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mullover.data.sources import Entry
-from mullover.errors import MulloverError, require_at_least
+from mullover.errors import MulloverError, require_whole
 from mullover.models.model import Model, load, shipped
 from mullover.results import Result
 from mullover.search import get_search
@@ -35,8 +35,8 @@ class Solver:
         trace: bool = False,
         **task_options: Any,
     ) -> None:
-        require_at_least(1, budget=budget, threads=threads)
-        require_at_least(0, seed=seed)
+        require_whole(1, budget=budget, threads=threads)
+        require_whole(0, seed=seed)
         self.task = get_task(task, **task_options)
         self.model = _model_for(self.task, model)
         reasoner = self.model.reasoner(device, threads, fused=fused)

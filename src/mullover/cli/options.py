@@ -18,5 +18,7 @@ Threads = Annotated[int | None, Option(help="[default: one for each core]")]
 
 Size = Annotated[int | None, Option(help="The board's side. Sudoku: 4, 6, 9 or 16.")]
 Box = Annotated[str | None, Option(metavar="ROWSxCOLUMNS", help="A 6x6 Sudoku's boxes: 2x3 or 3x2.")]
-Symbols = Annotated[str | None, Option(help="A Sudoku's symbols in order, such as 0123456789ABCDEF.")]
+Symbols = Annotated[
+    str | None, Option(help="A 16x16 Sudoku's: 123456789ABCDEFG, 0123456789ABCDEF or ABCDEFGHIJKLMNOP.")
+]
 Givens = Annotated[int | None, Option(help="How many cells a generated Sudoku shows.")]

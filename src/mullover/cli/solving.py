@@ -41,7 +41,7 @@ def solve(
     or "invalid", with the reason on standard error.
     """
     if source is None and sys.stdin.isatty():
-        raise MulloverError("give a file, a puzzle, or - to type puzzles in")
+        raise MulloverError("give a file, a puzzle, or - to type puzzles in (end them with Ctrl-D)")
     how = {"model": model, "search": search, "judge": judge, "budget": budget, "seed": seed, "device": device}
     results = mullover.stream(
         task, "-" if source is None else source, threads=threads, size=size, box=box, symbols=symbols, **how

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mullover.errors import require_at_least
+from mullover.errors import require_whole
 from mullover.hardware import usable_cores
 from mullover.tasks.base import Answer, Task
 
@@ -16,8 +16,8 @@ USERS, TRAINING, VALIDATION = range(3)  # streams, so that `generate` never prin
 
 def generate_pairs(task: Task[Any], count: int, seed: int, stream: int = USERS) -> Iterator[tuple[Any, Answer]]:
     """Puzzles and answers, made on every core. The n-th depends on the seed and the stream alone."""
-    require_at_least(1, count=count)
-    require_at_least(0, seed=seed)
+    require_whole(1, count=count)
+    require_whole(0, seed=seed)
     pool, ahead = ThreadPoolExecutor(usable_cores()), 4 * usable_cores()
     made: deque[Future[tuple[Any, Answer]]] = deque()
     try:

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
@@ -25,7 +26,7 @@ def read_entries(task: Task[Any], source: Source) -> Iterator[Entry]:
     name = describe(source)
     entries = task.read(_lines(source, name))
     first = next(entries, None)
-    if first is None and isinstance(source, str) and not _is_file(source) and source != "-":
+    if first is None and isinstance(source, str) and not is_file(source) and source != "-":
         raise MulloverError(f"{source[:100]!r} is neither a file nor a {task.name} puzzle")
     if first is None:
         raise MulloverError(f"{name} holds no {task.name} puzzle")
@@ -33,14 +34,15 @@ def read_entries(task: Task[Any], source: Source) -> Iterator[Entry]:
 
 
 def describe(source: Source) -> str:
-    if isinstance(source, str | os.PathLike) and _is_file(source):
-        return os.fspath(source)
+    if is_file(source):
+        return str(source)
     return "standard input" if isinstance(source, str) and source == "-" else "the input"
 
 
-def _is_file(source: str | os.PathLike[str]) -> bool:
+def is_file(source: Source) -> bool:
+    """Whether it is meant as a file, which need not exist."""
     if not isinstance(source, str):
-        return True
+        return isinstance(source, os.PathLike)
     # Unlike Path.exists, this takes a puzzle that is too long for a file's name.
     exists = source.strip(".") != "" and os.path.exists(source)  # noqa: PTH110
     return exists or (len(source) < 256 and bool(_FILE_NAME.fullmatch(source)))
@@ -52,16 +54,23 @@ def _lines(source: Source, name: str) -> Iterator[str]:
         if isinstance(source, str) and source == "-":
             with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as stream:
                 yield from _read(stream, name)
-        elif isinstance(source, os.PathLike) or (isinstance(source, str) and _is_file(source)):
-            with Path(source).expanduser().open(encoding="utf-8-sig", errors="replace") as stream:
+        elif isinstance(source, str | os.PathLike) and is_file(source):
+            with Path(source).open(encoding="utf-8-sig", errors="replace") as stream:
                 yield from _read(stream, name)
         elif isinstance(source, str):
             yield from _read(io.StringIO(source, newline=None), name)
         else:
-            for item in source:
-                yield from _item_lines(item)
+            yield from _object_lines(source)
     except OSError as error:
         raise MulloverError(f"cannot read {name}: {error.strerror or error}") from error
+
+
+def _object_lines(source: object) -> Iterator[str]:
+    if not isinstance(source, Iterable) or isinstance(source, bytes):
+        raise MulloverError(f"puzzles come as a path, a text or a list, not as {type(source).__name__}")
+    items = iter(source)
+    for item in items:
+        yield from _item_lines([item, *items] if isinstance(item, Integral) else item)  # a flat list of cells
 
 
 def _item_lines(item: Any) -> list[str]:

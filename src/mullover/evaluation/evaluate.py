@@ -9,7 +9,7 @@ from typing import Any
 
 from mullover import hardware, settings, storage
 from mullover.data.sources import Entry, Source, read_entries
-from mullover.errors import MulloverError, require_at_least
+from mullover.errors import MulloverError, require_whole
 from mullover.evaluation.journal import Journal, open_journal
 from mullover.evaluation.scores import Record, Scores, record_of
 from mullover.solver import Solver
@@ -65,7 +65,7 @@ def evaluate(
     It takes the options of `solve`, but the judge is "model" by default. With `out`, each puzzle's record
     is kept in that folder, and a second call goes on where the first one stopped.
     """
-    require_at_least(1, limit=limit)
+    require_whole(1, limit=limit)
     options["judge"] = options.get("judge") or "model"
     solver = Solver(task, **options)
     engine, model = solver.engine, solver.model
@@ -75,7 +75,7 @@ def evaluate(
     tuning = {"policy": settings.plain(model.config.policy), "threshold": engine.judge.threshold}
 
     scores, done, seconds = Scores(), 0, 0.0
-    with open_journal(Path(out).expanduser(), asked | tuning) if out else contextlib.nullcontext() as journal:
+    with open_journal(Path(out), asked | tuning) if out else contextlib.nullcontext() as journal:
         for record, seconds in _replay(journal, entries, solver.task) if journal else ():  # noqa: B007
             scores.add(record)
             progress(record)
@@ -102,6 +102,9 @@ def evaluate(
 def _replay(journal: Journal, entries: Iterator[Entry], task: Task[Any]) -> Iterator[tuple[Record, float]]:
     """The stored records, each checked against the entry that it uses up."""
     for (record, seconds), entry in zip(journal.earlier(), entries, strict=False):
-        if record.question != (task.write(entry.puzzle) if isinstance(entry, Example) else None):
-            raise MulloverError(f"{journal.folder} holds an evaluation of other puzzles: line {entry.line} differs")
+        now = (task.write(entry.puzzle), entry.label) if isinstance(entry, Example) else (None, None)
+        if (record.question, record.label) != now:
+            raise MulloverError(
+                f"{journal.folder} holds an evaluation of other puzzles or labels: line {entry.line} differs"
+            )
         yield record, seconds

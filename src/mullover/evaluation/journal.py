@@ -17,6 +17,7 @@ SETUP, RECORDS, SUMMARY = "setup.json", "records.jsonl", "summary.json"
 class Journal:
     def __init__(self, folder: Path, file: BinaryIO) -> None:
         self.folder, self._file = folder, file
+        self._read_to_end = False
 
     def earlier(self) -> Iterator[tuple[Record, float]]:
         """Each stored record, with the seconds that the evaluation had taken by then."""
@@ -24,20 +25,22 @@ class Journal:
         for number, line in enumerate(self._file, 1):
             if not line.endswith(b"\n"):  # cut short by a kill
                 self._file.truncate(self._file.tell() - len(line))
-                return
+                break
             try:
                 values = json.loads(line)
                 seconds = float(values.pop("seconds"))
                 yield Record(**values), seconds
             except (ValueError, TypeError, KeyError, AttributeError) as error:
                 raise MulloverError(f"line {number} of {self.folder / RECORDS} is damaged") from error
+        self._read_to_end = True
 
     def add(self, record: Record, seconds: float) -> None:
         self._file.write(json.dumps(vars(record) | {"seconds": round(seconds, 4)}).encode() + b"\n")
         self._file.flush()
 
     def conclude(self, summary: dict[str, Any]) -> None:
-        storage.write_whole(self.folder / SUMMARY, json.dumps(summary, indent=2) + "\n")
+        if self._read_to_end:  # a look at fewer puzzles leaves the summary of them all
+            storage.write_whole(self.folder / SUMMARY, json.dumps(summary, indent=2) + "\n")
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from mullover.tasks.base import Example, PuzzleError
 class Record:
     index: int
     question: str | None
+    label: str | None
     status: str
     answer: str | None
     right: bool  # by the rules, or else by the label
@@ -39,6 +40,7 @@ def record_of(entry: Entry, result: Result, model: Model) -> Record:
     return Record(
         index=result.index,
         question=question,
+        label=entry.label if isinstance(entry, Example) else None,
         status=result.status,
         answer=result.answer,
         right=0 < cells == cells_right if result.verified is None else result.verified,

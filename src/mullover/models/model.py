@@ -85,7 +85,7 @@ def shipped() -> list[str]:
 
 def load(model: str | Path) -> Model:
     """A shipped model by its name, or any model by its folder."""
-    name, folder = str(model), Path(model).expanduser()
+    name, folder = str(model), Path(model)
     if isinstance(model, str) and model in shipped():
         if (folder / CONFIG).is_file():
             raise MulloverError(
@@ -100,7 +100,8 @@ def load(model: str | Path) -> Model:
     try:
         for file in (CONFIG, WEIGHTS):
             if not (folder / file).is_file():
-                raise MulloverError(f"it has no {file}")
+                unfinished = any(folder.glob("checkpoint.*"))
+                raise MulloverError(f"it has no {file}" + "; finish its training with --resume" * unfinished)
         config = _read_config(folder / CONFIG)
         tensors = storage.load_tensors(folder / WEIGHTS)
         _check_tensors(config.shape, tensors)

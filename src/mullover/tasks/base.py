@@ -70,17 +70,19 @@ class Encoding(ABC, Generic[P]):
     def candidates(self, puzzle: P) -> NDArray[np.bool_]:
         """[V, values]: a given's own value, and every value elsewhere. Nothing is deduced."""
 
-    @abstractmethod
+    # The narrower needs none of the rest. They serve reasoners and searches that change the input itself.
+
     def tokens(self, puzzle: P) -> NDArray[np.int64]:
         """The puzzle for a reasoner that reads a sequence. Token 0 is padding."""
+        raise MulloverError("this task has no tokens")
 
-    @abstractmethod
     def pin(self, puzzle: P, variable: int, value: int) -> P:
         """The puzzle with a hypothesis written in as a given."""
+        raise MulloverError("this task cannot take a hypothesis in its input")
 
-    @abstractmethod
     def restate(self, puzzle: P, rng: np.random.Generator) -> tuple[P, Symmetry]:
         """The same puzzle under a random symmetry."""
+        raise MulloverError("this task has no symmetries")
 
 
 class Task(ABC, Generic[P]):

@@ -1,6 +1,7 @@
 """Tables of puzzles: a header that names the columns, then a row for each puzzle."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from mullover.tasks.base import Invalid
 PUZZLE_COLUMNS = ("question", "questions", "puzzle", "puzzles", "quiz", "quizzes", "problem", "input")
 ANSWER_COLUMNS = ("answer", "answers", "solution", "solutions")
 DELIMITERS = ",;\t"
+_LONGEST_FIELD = 100  # lines
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ def find_header(head: Sequence[str], resembles_puzzle: Callable[[str], bool]) ->
     """The first line that names a column under which a puzzle stands. Lines above it are titles."""
     for index, line in enumerate(head):
         for delimiter in DELIMITERS:
-            if delimiter not in line:
+            if delimiter not in line or line.startswith("# "):
                 continue
             names = [name.strip(" \"'").lower() for name in line.split(delimiter)]
             below = (text.split(delimiter) for text in head[index + 1 :])
@@ -43,24 +45,43 @@ def find_header(head: Sequence[str], resembles_puzzle: Callable[[str], bool]) ->
     return None
 
 
-def read_rows(header: Header, lines: Iterable[str]) -> Iterator[Row | Invalid]:
+def read_rows(header: Header, lines: Iterable[str], resembles_puzzle: Callable[[str], bool]) -> Iterator[Row | Invalid]:
     """The rows of `lines`, which follow the header. Empty rows, comments and repeated headers are skipped."""
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter=header.delimiter, skipinitialspace=True)
-    while True:
-        line = header.line + reader.line_num + 1
+    for line, text in _join_quoted(header, lines, resembles_puzzle):
         try:
-            fields = dict(enumerate(field.strip() for field in next(reader)))
-        except StopIteration:
-            return
+            split = next(csv.reader([text], delimiter=header.delimiter, skipinitialspace=True))
         except csv.Error as error:
-            yield Invalid(line, f"the row cannot be split into columns ({error}); is a quote left open?")
+            yield Invalid(line, f"the row cannot be split into columns: {error}")
             continue
+        fields = dict(enumerate(field.strip() for field in split))
         puzzle = fields.get(header.puzzle_column, "")
         if not any(fields.values()) or puzzle.lower() in PUZZLE_COLUMNS:
             continue
-        if fields[0].startswith("#") and (header.puzzle_column == 0 or len(fields) <= header.puzzle_column):
+        if fields[0].startswith(("#", "```")) and (header.puzzle_column == 0 or len(fields) <= header.puzzle_column):
             continue
         if puzzle:
             yield Row(line, puzzle, None if header.answer_column is None else fields.get(header.answer_column))
         else:
             yield Invalid(line, "the puzzle's column is empty")
+
+
+def _join_quoted(
+    header: Header, lines: Iterable[str], resembles_puzzle: Callable[[str], bool]
+) -> Iterator[tuple[int, str]]:
+    """Each row with its line. A quoted field may span lines, but a stray quote swallows no puzzle."""
+    opens = re.compile(rf'(^|{header.delimiter}) *"')
+    start, pending = 0, ""
+    for number, line in enumerate(lines, header.line + 1):
+        if pending:
+            fields = line.split(header.delimiter)[header.puzzle_column :]
+            # Alone on its line, a short one may be a row of a grid that is drawn inside the quotes.
+            whole = fields and resembles_puzzle(fields[0]) and (header.delimiter in line or len(line) > 60)
+            if (whole and line.count('"') % 2 == 0) or number - start > _LONGEST_FIELD:
+                yield start, pending
+                pending = ""
+        start, pending = (start, f"{pending}\n{line}") if pending else (number, line)
+        if pending.count('"') % 2 == 0 or not opens.search(pending):
+            yield start, pending
+            pending = ""
+    if pending:
+        yield start, pending

@@ -2,6 +2,7 @@
 
 On a stalled board, a few candidates are each pinned and dropped, and the network runs on for some steps.
 A guess is good if both sides get far: the product of their progress, as in look-ahead SAT solvers. The
+measure of progress is written by hand: candidates dropped, and groups newly down to two members. The
 branch head learns to rank the candidates that way, so that solving needs no looking ahead.
 """
 
@@ -13,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mullover.errors import require_at_least
 from mullover.kernels import fused, stepwise
 from mullover.kernels.graph import BRANCH
 from mullover.kernels.machine import new_tree
@@ -31,6 +33,11 @@ class BranchSettings:
     most_progress: float = 120.0  # also what an ended side counts for
     sharpness: float = 3.0  # of the target distribution
 
+    def __post_init__(self) -> None:
+        require_at_least(2, trials=self.trials)
+        require_at_least(1, steps=self.steps)
+        require_at_least(0, **{f"branch.{name}": value for name, value in vars(self).items()})
+
 
 class Trials:
     """The look-aheads of one update. They run on another thread while PyTorch goes on."""
@@ -45,7 +52,7 @@ class Trials:
         wiring, tree, narrower = episode.wiring, episode.tree, self.narrower
         rows = np.flatnonzero(stepwise.open_rows(wiring, tree))
         liking = tree.graph.scores[BRANCH, rows]
-        drawn = np.argsort(-liking / self.settings.exploration - rng.gumbel(size=len(rows)))
+        drawn = np.argsort(-liking - self.settings.exploration * rng.gumbel(size=len(rows)))
         rows = rows[np.resize(drawn, self.settings.trials)]
         nodes, gone, latent = tree.graph.nodes[rows].astype(np.int64), tree.gone.copy(), tree.latent.copy()
 
@@ -64,5 +71,5 @@ class Trials:
         progress = np.stack([future.result() for future in self.progress]).clip(0, settings.most_progress)
         sides = (progress[..., 0] + settings.pair_worth * progress[..., 1]).clip(max=settings.most_progress)
         merit = torch.from_numpy(np.log1p(sides).sum(-1)).to(scores)
-        # Only the best few matter. Regressing on the merit instead costs about a quarter more guesses.
+        # Only the best few matter, so this ranks them. Regressing on the merit gave clearly more guesses.
         return torch.nn.functional.cross_entropy(scores, (settings.sharpness * merit).softmax(1))

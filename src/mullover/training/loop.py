@@ -13,15 +13,13 @@ from typing import Any
 
 from mullover import hardware, storage
 from mullover.data.sources import Source
-from mullover.errors import MulloverError, choose, require_at_least
-from mullover.evaluation.scores import Scores, record_of
+from mullover.errors import MulloverError, choose, require_at_least, require_whole
 from mullover.models.model import FORMAT_VERSION, Model
 from mullover.settings import differences
-from mullover.solver import Solver
-from mullover.tasks import get_task
-from mullover.tasks.base import Example, Task
+from mullover.tasks.base import Task
 from mullover.training import run
-from mullover.training.plan import RECIPES, Plan, gather_data, resolve_settings
+from mullover.training.plan import RECIPES, Plan, make_plan, resolve_settings, storable
+from mullover.training.validation import better, validate
 
 SAVE_EVERY = 15.0  # seconds
 LOG_EVERY = 25  # updates
@@ -61,39 +59,35 @@ def train(
         steps, minutes: the length of the whole run, in updates or in time.
         resume: go on with the run in `out`. What is not given again is as it was; a longer length extends it.
     """
-    started, folder = time.monotonic(), Path(out).expanduser()
-    require_at_least(0, steps=steps, minutes=minutes, seed=seed)
+    folder = Path(out)
+    require_whole(0, steps=steps, seed=seed)
+    require_at_least(0, minutes=minutes)
     if steps is not None and minutes is not None:
         raise MulloverError("give the length in steps or in minutes, not both")
-    if seed is not None and seed >= 2**63:
-        raise MulloverError(f"seed must be under 2^63, not {seed}")
-    checkpoint = run.load_checkpoint(folder) if resume else None
-    if not resume:
-        _refuse_to_overwrite(folder)
 
-    before = checkpoint.history.identity if checkpoint else {}
-    kind = choose("recipe", recipe or before.get("recipe", "narrower"), RECIPES)
-    chosen = resolve_settings(kind, before.get("settings", {}), preset, config, settings)
-    seed = before.get("seed", 0) if seed is None else seed
-    sets = gather_data(
-        get_task(task, **task_options),
-        source,
-        validation,
-        chosen,
-        seed,
-        lambda made, count: progress(Progress("generating", made / count)),
-    )
-    plan = Plan(kind, chosen, seed, *sets)
-    if checkpoint is None:
-        checkpoint = run.Checkpoint(run.History(FORMAT_VERSION, plan.identity, kind.default_steps, None))
-    elif changed := differences(before, plan.identity):
-        raise MulloverError(f"cannot resume the run in {folder}, which was started otherwise: {'; '.join(changed)}")
-    if steps is not None or minutes is not None:
-        checkpoint.history.steps, checkpoint.history.minutes = steps, minutes
+    with contextlib.ExitStack() as held:
+        checkpoint = held.enter_context(run.reopen(folder)) if resume else None
+        if checkpoint is None:
+            _refuse_to_overwrite(folder)
+        before = checkpoint.history.identity if checkpoint else {}
+        given = {"source": source, "validation": validation, **task_options}
+        inputs = (checkpoint.history.inputs if checkpoint else {}) | {k: v for k, v in given.items() if v is not None}
 
-    loop = _Loop(plan, checkpoint, folder, device, started)
-    with storage.claim(folder):
-        if not resume:
+        kind = choose("recipe", recipe or before.get("recipe", "narrower"), RECIPES)
+        chosen = resolve_settings(kind, before.get("settings", {}), preset, config, settings)
+        seed = before.get("seed", 0) if seed is None else seed
+        plan = make_plan(task, kind, chosen, seed, lambda done: progress(Progress("generating", done)), **inputs)
+        if checkpoint is None:
+            checkpoint = run.Checkpoint(run.History(FORMAT_VERSION, plan.identity, kind.default_steps))
+        elif changed := differences(before, plan.identity):
+            raise MulloverError(f"cannot resume the run in {folder}, which was started otherwise: {'; '.join(changed)}")
+        checkpoint.history.inputs = storable(inputs)
+        if steps is not None or minutes is not None:
+            checkpoint.history.steps, checkpoint.history.minutes = steps, minutes
+
+        loop = _Loop(plan, checkpoint, folder, device)
+        if not resume:  # only now, so that a bad request leaves nothing behind
+            held.enter_context(storage.claim(folder))
             _refuse_to_overwrite(folder)  # another run may have come and gone meanwhile
         return loop.train(progress)
 
@@ -105,13 +99,13 @@ def _refuse_to_overwrite(folder: Path) -> None:
 
 
 class _Loop:
-    def __init__(self, plan: Plan, checkpoint: run.Checkpoint, folder: Path, device: str, started: float) -> None:
+    def __init__(self, plan: Plan, checkpoint: run.Checkpoint, folder: Path, device: str) -> None:
         self.plan, self.folder = plan, folder
         self.history, self.best = checkpoint.history, checkpoint.best
         self.recipe = plan.recipe(plan.settings, plan.data, plan.seed, device)
         if checkpoint.recipe:
             self.recipe.restore(checkpoint.recipe)
-        self.origin = started - self.history.seconds
+        self.origin = time.monotonic() - self.history.seconds
         self.wrap_up = 1.0  # seconds that the latest validation took, and so the final one may
 
     def train(self, report: Callable[[Progress], None]) -> Model:
@@ -134,6 +128,8 @@ class _Loop:
                     saved = self._save()
             self._save()
         if interrupted.is_set():
+            last = self._export()
+            run.publish(self.folder, history, self.best or last, last)
             raise KeyboardInterrupt(f"saved after update {history.step:,}; go on with --resume")
 
         # A validation off the schedule stays out of the checkpoint, so that an extended run equals a longer one.
@@ -151,25 +147,10 @@ class _Loop:
 
     def _validate(self, history: run.History) -> tuple[Model, dict[str, Any]]:
         """Score the model as it stands, write everything out, and return the best model and the new row."""
-        plan, scores, model = self.plan, Scores(), self._export()
-        summary: dict[str, Any] = {}
+        model = self._export()
         if history.step:  # an untrained network would only run out every budget
-            budget = plan.settings.validation_budget
-            solver = Solver(plan.data.task, model=model, judge="model", budget=budget)
-            write = plan.data.task.write_answer
-            examples = (Example(0, puzzle, write(puzzle, answer)) for puzzle, answer in plan.validation.pairs)
-            for entry, result in solver.run(examples):
-                scores.add(record_of(entry, result, model))
-            whole = scores.summary()
-            summary = {name: whole[name] for name in ("accuracy", "accepted", "wrong_accepts", "flops_per_puzzle")}
-            summary |= {"steps_per_puzzle": whole["steps"]["mean"], "guesses_per_puzzle": whole["guesses"]["mean"]}
-            # One puzzle more or less within the budget is luck, so a miss is weighed as steps and not above them.
-            misses = whole["puzzles"] - whole["accepted"] + 10 * whole["wrong_accepts"]
-            summary["penalty"] = whole["steps"]["mean"] + budget * misses / whole["puzzles"]
-            model = _with_validation(model, summary)
-        row = self._log(history, summary)
-        better = self.best is None or summary["penalty"] <= self.best.config.training["validation"]["penalty"]
-        best = model if better or self.best is None else self.best
+            model = validate(model, self.plan.validation, self.plan.settings.validation_budget)
+        best, row = better(self.best, model), self._log(history, model.config.training.get("validation", {}))
         run.publish(self.folder, history, best, model)
         return best, row
 
@@ -202,10 +183,6 @@ class _Loop:
 
     def _seconds(self) -> float:
         return time.monotonic() - self.origin
-
-
-def _with_validation(model: Model, summary: dict[str, Any]) -> Model:
-    return replace(model, config=replace(model.config, training=model.config.training | {"validation": summary}))
 
 
 @contextlib.contextmanager

@@ -33,6 +33,8 @@ from mullover.training.episodes import Episode, Episodes, begin, spoil
 from mullover.training.optimiser import Optimiser, to_arrays
 from mullover.training.recipe import Recipe, Settings
 
+_CALIBRATION_PAIRS = 256
+
 
 @dataclass(frozen=True)
 class NarrowerSettings(Settings):
@@ -42,24 +44,30 @@ class NarrowerSettings(Settings):
     batch: int = 24  # searches under way
     unroll: int = 4  # their steps in one update
     longest_episode: int = 300  # steps
-    longest_astray: int = 20  # steps on dead boards before a search is put back on the way
+    longest_astray: int = 12  # steps on dead boards before a search is put back on the way
     finished_boards: int = 4  # in each update; every other one is spoiled
     keep_odds: float = 30.0
     alarm_odds: float = 10.0
     alarm_weight: float = 0.3
     verdict_weight: float = 0.1
     learning_rate: float = 0.02
-    decay_after: int = 100  # updates; from about here the rate falls with the square root of their number
+    decay_after: int = 500  # updates; from about here the rate falls with the square root of their number
     branch: BranchSettings = field(default_factory=BranchSettings)
     policy: Policy = field(default_factory=Policy)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_policy(self.policy)
-        require_at_least(2, finished_boards=self.finished_boards, trials=self.branch.trials)
+        require_at_least(2, finished_boards=self.finished_boards)
         require_at_least(1, batch=self.batch, unroll=self.unroll, decay_after=self.decay_after)
         require_at_least(1, keep_odds=self.keep_odds, alarm_odds=self.alarm_odds)
-        require_at_least(0, learning_rate=self.learning_rate, most_progress=self.branch.most_progress)
+        require_at_least(
+            0,
+            learning_rate=self.learning_rate,
+            longest_episode=self.longest_episode,
+            longest_astray=self.longest_astray,
+        )
+        require_at_least(0, alarm_weight=self.alarm_weight, verdict_weight=self.verdict_weight)
 
 
 class NarrowerRecipe(Recipe):
@@ -157,7 +165,7 @@ class NarrowerRecipe(Recipe):
         policy, tensors = self.settings.policy, to_arrays(self.optimiser.average)
         narrower, rng = FusedNarrower(self.shape, policy, tensors, threads=1), self._rng(0)
         confidence = []
-        for _ in range(self.settings.validation_puzzles):
+        for _ in range(_CALIBRATION_PAIRS):
             pair = self._finished(validation, 2, rng)
             narrower.run([Narrowing(1, episode.wiring, episode.tree) for episode in pair])
             confidence.append([-episode.tree.alarm[0] for episode in pair])
@@ -183,7 +191,7 @@ def _wary_loss(logits: Tensor, truth: Tensor, odds: float) -> Tensor:
     """Cross-entropy that is steepest where the truth is 1 against `odds`, which is where search decides.
 
     The best logit is the calibrated one whatever the odds. At even odds, the noise from what cannot be
-    known drowns the pull on what can, and about half of all runs never become sure enough to narrow.
+    known drowns the pull on what can.
     """
     summed = cross_entropy(logits + math.log(odds), truth, pos_weight=logits.new_tensor(odds), reduction="sum")
     return summed / (max(len(logits), 1) * (1 + math.log(odds)))

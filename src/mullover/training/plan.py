@@ -9,8 +9,9 @@ from typing import Any
 from mullover import settings
 from mullover.data.dataset import Dataset, read_dataset
 from mullover.data.generated import TRAINING, VALIDATION, generate_pairs
-from mullover.data.sources import Source
+from mullover.data.sources import Source, is_file
 from mullover.errors import MulloverError, choose
+from mullover.tasks import get_task
 from mullover.tasks.base import Task
 from mullover.training.narrowing import NarrowerRecipe
 from mullover.training.recipe import Recipe, Settings
@@ -53,21 +54,24 @@ def resolve_settings(
     return settings.build(recipe.settings_type, values, f"the {recipe.name} recipe")
 
 
-def gather_data(
-    task: Task[Any],
-    source: Source | None,
-    validation: Source | None,
+def make_plan(
+    task_name: str | Task[Any],
+    recipe: type[Recipe],
     chosen: Settings,
     seed: int,
-    report: Callable[[int, int], None],
-) -> tuple[Dataset, Dataset]:
-    """Training and validation sets with no puzzle in common. `report` hears of generated puzzles."""
+    report: Callable[[float], None],
+    source: Source | None = None,
+    validation: Source | None = None,
+    **task_options: Any,
+) -> Plan:
+    """Read or generate training and validation sets with no puzzle in common. `report` hears of the generating."""
+    task = get_task(task_name, **task_options)
 
     def generated(count: int, stream: int) -> Dataset:
         pairs = []
         for pair in generate_pairs(task, count, seed, stream):
             pairs.append(pair)
-            report(len(pairs), count)
+            report(len(pairs) / count)
         return Dataset(task, "generated", pairs)
 
     held = None if validation is None else read_dataset(task, validation)
@@ -88,7 +92,15 @@ def gather_data(
         )
     if not rest:
         raise MulloverError("training needs at least two different puzzles: one of them for validation")
-    return Dataset(task, data.name, rest), Dataset(task, held.name, held.pairs[: chosen.validation_puzzles])
+    held = Dataset(task, held.name, held.pairs[: chosen.validation_puzzles])
+    return Plan(recipe, chosen, seed, Dataset(task, data.name, rest), held)
+
+
+def storable(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """What a resumed run can find again: the task's options, and files by their full paths."""
+    files = {name: inputs[name] for name in ("source", "validation") if name in inputs}
+    paths = {name: str(Path(file).resolve()) for name, file in files.items() if is_file(file)}
+    return paths | {name: v for name, v in inputs.items() if name not in files and isinstance(v, str | int | float)}
 
 
 def _read_toml(path: str | Path | None) -> dict[str, Any]:

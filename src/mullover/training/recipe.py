@@ -16,9 +16,9 @@ from mullover.models.model import Model
 class Settings:
     """What the loop itself needs. Each recipe's settings extend these."""
 
-    validate_every: int = 250  # updates
-    validation_puzzles: int = 256  # the most that one validation solves
-    validation_budget: int = 2000  # steps for each of them
+    validate_every: int = 500  # updates
+    validation_puzzles: int = 1000  # the most that one validation solves
+    validation_budget: int = 5000  # steps for each of them
     generated_puzzles: int = 1000  # to train on when no file is given
 
     def __post_init__(self) -> None:

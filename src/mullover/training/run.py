@@ -3,7 +3,9 @@
 The checkpoint is one file, and all the others are written from it, so a kill at any moment is harmless.
 """
 
+import contextlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,7 +27,8 @@ class History:
     format_version: int
     identity: dict[str, Any]  # what a resumed run must share with this one
     steps: int | None  # the length that was asked for: this or the next
-    minutes: float | None
+    minutes: float | None = None
+    inputs: dict[str, Any] = field(default_factory=dict)  # the files and the task's options, for resuming
     step: int = 0
     seconds: float = 0.0
     metrics: tuple[Any, ...] = ()
@@ -47,11 +50,19 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     storage.save_tensors(
         folder / CHECKPOINT, tensors | {"record": np.frombuffer(json.dumps(record).encode(), np.uint8)}
     )
+    _write_metrics(folder, checkpoint.history)
 
 
-def load_checkpoint(folder: Path) -> Checkpoint:
+@contextlib.contextmanager
+def reopen(folder: Path) -> Iterator[Checkpoint]:
+    """The run's checkpoint, read once no other process can change it."""
     if not (folder / CHECKPOINT).is_file():
         raise MulloverError(f"there is no run to resume in {folder}: it has no {CHECKPOINT}")
+    with storage.claim(folder):
+        yield _load_checkpoint(folder)
+
+
+def _load_checkpoint(folder: Path) -> Checkpoint:
     tensors = storage.load_tensors(folder / CHECKPOINT)
     if "record" not in tensors:
         raise MulloverError(f"{folder / CHECKPOINT} is not a checkpoint of mullover's")
@@ -70,5 +81,9 @@ def publish(folder: Path, history: History, best: Model, last: Model) -> None:
     """Write what users open."""
     best.save(folder)
     last.save(folder / LAST)
-    storage.write_whole(folder / METRICS, "".join(json.dumps(row) + "\n" for row in history.metrics))
+    _write_metrics(folder, history)
     storage.write_whole(folder / CURVE, draw_curve(history.metrics))
+
+
+def _write_metrics(folder: Path, history: History) -> None:
+    storage.write_whole(folder / METRICS, "".join(json.dumps(row) + "\n" for row in history.metrics))

@@ -48,7 +48,7 @@ def _cut(rows: Sequence[GridRow], size: int | None) -> Iterator[Found | Invalid]
     if not rows:
         return
     width, solid = _width(rows), [row for row in rows if not row.doubtful]
-    if not solid and len(rows) != width:
+    if (not solid and len(rows) != width) or (len(rows) == 1 and width < 9):  # a rule, or a number as a title
         return
     if width not in BOXES or (width == 16 and _are_small_boards(solid, size)):
         if width == 16 and size is None and len(solid) % 16 == 0 and _could_be_large(solid[:16]):
@@ -59,10 +59,10 @@ def _cut(rows: Sequence[GridRow], size: int | None) -> Iterator[Found | Invalid]
             yield from (Found(row.line, row.cells) for row in solid)
         return
 
-    rows = _without_separators(rows, width)
+    rows = _without_titles(_without_separators(rows, width), width)
     if len(rows) % width:
         lone = len(rows) == 1 and width == 16
-        cause = f"rows of {width} cells come {width} to a puzzle, and here there are {len(rows)}"
+        cause = f"rows of {width} cells come {width} to a puzzle, and up to line {rows[-1].line} there are {len(rows)}"
         yield Found(rows[0].line, rows[0].cells) if lone else Invalid(rows[0].line, cause)
         return
     for start in range(0, len(rows), width):
@@ -84,6 +84,15 @@ def _without_separators(rows: Sequence[GridRow], width: int) -> Sequence[GridRow
         elif all(len(solid) % box.rows for box in BOXES[width]):
             between_bands = False
     return solid if solid and between_bands and len(solid) % width == 0 else rows
+
+
+def _without_titles(rows: Sequence[GridRow], width: int) -> Sequence[GridRow]:
+    """Short rows of another length, such as dates, are titles if they stand between whole grids."""
+    kept: list[GridRow] = []
+    for row in rows:
+        if len(row.cells) == width or len(row.cells) > 14 or len(kept) % width:
+            kept.append(row)
+    return rows if len(kept) % width else kept
 
 
 def _are_small_boards(rows: Sequence[GridRow], size: int | None) -> bool:

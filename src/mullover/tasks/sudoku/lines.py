@@ -14,9 +14,11 @@ SIZE_OF_LENGTH = {size * size: size for size in BOXES}
 _BARS = "|!│┃║¦"
 _WORD = re.compile(r"[\w.*?·-]+")
 _MARK = re.compile(r"[0-9.xX_*?·-]")
-_COMMENT = re.compile(r"#.*|//.*")
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*|//.*")  # but not a spreadsheet's error, such as #REF!
+_NUMBERED = re.compile(r"\s*#[0-9]{1,6}[\s,;:)]")
+_CELL = re.compile(r"\S?|[0-9]{2}|[0-9]{1,2}\.0")
 _DATE = re.compile(r"\d{4}[-/.]\d\d[-/.]\d\d([ T][\d:]+)?|\d\d[-/.]\d\d[-/.]\d{4}")
-_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d+")
+_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+0?[1-9]\d+")
 _RULE = re.compile(rf"[-=+*~_.:'`\s{_BARS}\u2500-\u257f]*")
 _DECORATION = re.compile(rf"[\s,;:/+\[\](){{}}'\"{_BARS}]+")
 
@@ -59,10 +61,14 @@ def classify(number: int, line: str) -> Sequence[Found | GridRow | Gap | Invalid
     if not line.strip(" \u00a0"):
         return [Gap(ends_grid=False)]
     text = without_comment(line)
-    if not text.strip():
-        return [GridRow(number, text.split("\t"), doubtful=True)] if text.count("\t") >= 3 else []
     if whole := _whole_puzzles(number, text):
         return whole
+    if (text.strip() or _NUMBERED.match(line)) and (whole := _whole_puzzles(number, line)):
+        return whole  # what looked like a comment was a label: "Puzzle #1", or an address
+    if odd := _with_unknown_blank(number, line):
+        return [odd]
+    if not text.strip():
+        return [GridRow(number, text.split("\t"), doubtful=True)] if text.count("\t") >= 3 else []
     if rounded := find_rounding(number, text):
         return [rounded]
 
@@ -86,13 +92,13 @@ def classify(number: int, line: str) -> Sequence[Found | GridRow | Gap | Invalid
 def split_cells(text: str) -> Sequence[str]:
     """A string if each cell is one character; else a list, in which an empty cell is a blank."""
     inner = text.strip(" \n")
-    if inner.startswith(("[", "(", "{")):
-        inner = re.sub(r"[\[\](){}]", "", inner).strip(" ,")
+    if opening := re.match(r"(\w+ *= *)?([\w.]+\()?[\[({]", inner):  # as in a program
+        inner = re.sub(r"[\[\](){}]", "", inner[opening.end() :]).strip(" ,;")
     for delimiter in ",;\t|":
         fields = [field.strip(" \"'") for field in inner.split(delimiter)]
         if delimiter == "|" and not fields[0] and not fields[-1]:
             fields = fields[1:-1]
-        if len(fields) >= 4 and all(re.fullmatch(r"\S?|[0-9]{2}|[0-9]{1,2}\.0", field) for field in fields):
+        if len(fields) >= 4 and sum(not _CELL.fullmatch(field) for field in fields) <= len(fields) // 9:
             if len(fields) - 1 in (*BOXES, *SIZE_OF_LENGTH) and not fields[-1]:
                 fields.pop()  # a delimiter after the last cell
             if len(fields) in (*BOXES, *SIZE_OF_LENGTH) or delimiter != "|":
@@ -100,13 +106,13 @@ def split_cells(text: str) -> Sequence[str]:
     tokens = _DECORATION.sub(" ", inner).split()
     joined = "".join(tokens)
     numbered = len(tokens) in (16, 256) and all(len(token) <= 2 for token in tokens)
-    listed = len(tokens) == 9 and len(joined) not in (*BOXES, *SIZE_OF_LENGTH) and len({*map(len, tokens)}) > 1
+    listed = len(tokens) == 9 and len(joined) != 81 and len({*map(len, tokens)}) > 1
     return tokens if (numbered or listed) and len(joined) > len(tokens) else joined
 
 
 def without_comment(text: str) -> str:
-    """Wide digits, no-break spaces and "…" for three dots become the plain characters too."""
-    return _COMMENT.sub("", unicodedata.normalize("NFKC", text))
+    """Wide digits, no-break spaces, en dashes and "…" for three dots become the plain characters too."""
+    return _COMMENT.sub("", unicodedata.normalize("NFKC", text)).replace("\u2013", "-")
 
 
 def find_rounding(number: int, text: str) -> Invalid | None:
@@ -152,10 +158,23 @@ def _whole_puzzles(number: int, text: str) -> list[Found]:
     return [Found(number, puzzle, answer[0] if answer else None)]
 
 
+def _with_unknown_blank(number: int, line: str) -> Found | GridRow | None:
+    """Digits and one other mark make a puzzle or a row, so that the mark gets named."""
+    cells = _DECORATION.sub("", line)
+    marks = [mark for mark in cells if not mark.isdigit()]
+    if len(marks) < 2 or len(set(marks)) > 1 or marks[0].upper() in f"{BLANKS}\u2013…":
+        return None
+    if len(marks) == len(cells) and not marks[0].isalpha():  # a ruled line
+        return None
+    if len(cells) in BOXES:
+        return GridRow(number, cells)
+    return Found(number, cells) if len(cells) in SIZE_OF_LENGTH else None
+
+
 def _is_title(text: str, cells: Sequence[str]) -> bool:
     if _DATE.fullmatch(text.strip()) or len(cells) < 4:
         return True
-    marks = "".join(cell or "." for cell in cells)
+    marks = "".join(cell[:1] or "." for cell in cells)
     if len(cells) >= 14 and re.fullmatch(r"[0-9A-P.X_*?·-]+|[0-9a-p.x_*?·-]+", marks):
         return False  # a row of a 16x16 board
     share = len(_MARK.findall(marks)) / len(marks)

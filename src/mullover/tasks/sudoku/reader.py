@@ -58,7 +58,7 @@ def _find(lines: Iterator[str], form: Form) -> Iterator[Found | Invalid]:
         if header is None or isinstance(item, Found):
             yield item
     if header is not None:
-        for row in tables.read_rows(header, chain(head[header.line :], lines)):
+        for row in tables.read_rows(header, chain(head[header.line :], lines), resembles_puzzle):
             yield row if isinstance(row, Invalid) else _from_table(row)
 
 

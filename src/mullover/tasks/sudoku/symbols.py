@@ -25,7 +25,7 @@ def as_characters(cells: Sequence[str], size: int) -> str:
         if len(cell) > 1 and re.fullmatch(r"[0-9]{1,2}(\.0)?", cell) and float(cell) <= size:
             characters.append(f".{SYMBOLS}"[int(float(cell))])
         elif len(cell) > 1 and cell.strip(BLANKS):
-            raise PuzzleError(f"a cell holds {cell[:20]!r}; it takes one symbol or a blank, not a list of candidates")
+            raise PuzzleError(f"a cell holds {cell[:20]!r}; it takes one symbol or a blank, not notes")
         else:
             characters.append(cell[:1] or ".")
     return "".join(characters).translate(_CAPITALS)

@@ -9,7 +9,7 @@ from mullover.tasks.base import Answer, Example, Invalid, Task
 from mullover.tasks.sudoku import grid, reader
 from mullover.tasks.sudoku.encoding import SudokuEncoding
 from mullover.tasks.sudoku.grid import BOXES, SYMBOLS, Grid
-from mullover.tasks.sudoku.symbols import read_answer
+from mullover.tasks.sudoku.symbols import HEXADECIMAL, LETTERS, read_answer
 
 
 class Sudoku(Task[Grid]):
@@ -18,7 +18,7 @@ class Sudoku(Task[Grid]):
     Args:
         size: 4, 6, 9 or 16.
         box: rows by columns, such as "3x2".
-        symbols: one character for each value, such as "0123456789ABCDEF".
+        symbols: those of a 16x16 board: "123456789ABCDEFG", "0123456789ABCDEF" or "ABCDEFGHIJKLMNOP".
         givens: how many cells a generated puzzle shows.
     """
 
@@ -31,10 +31,7 @@ class Sudoku(Task[Grid]):
         known = {str(shape): shape for shapes in BOXES.values() for shape in shapes}
         shape = None if box is None else choose("box", box.lower(), known)
         if symbols is not None:
-            symbols = symbols.upper()
-            letters = symbols.isascii() and symbols.isalnum() and len(set(symbols)) == len(symbols)
-            if not letters or len(symbols) not in BOXES:
-                raise MulloverError(f"symbols must be 4, 6, 9 or 16 different letters or digits, not {symbols!r}")
+            symbols = choose("symbols", symbols.upper(), {name: name for name in (SYMBOLS, HEXADECIMAL, LETTERS)})
         if size is not None and size not in BOXES:
             raise MulloverError(f"size must be 4, 6, 9 or 16, not {size}")
         sizes = {n for n in (size, shape and shape.size, symbols and len(symbols)) if n}
