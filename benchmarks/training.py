@@ -17,7 +17,7 @@ def main() -> None:
     for name in ("train", "validation", "test"):
         parser.add_argument(name)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
     parser.add_argument("--steps", type=int)
     arguments = parser.parse_args()
 

@@ -74,7 +74,7 @@ class NarrowerRecipe(Recipe):
     name = "narrower"
     settings_type = NarrowerSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"small": {}}  # it is small as it is
-    default_steps = 4000
+    default_steps = 5000
 
     def __init__(self, settings: NarrowerSettings, data: Dataset, seed: int, device: str) -> None:
         self.settings, self.data, self.seed = settings, data, seed
