@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import mullover
 from mullover.kernels import simd, stepwise
-from mullover.kernels.machine import Policy, new_tree, with_room
+from mullover.kernels.machine import EXHAUSTED, Policy, new_tree, with_room
 from mullover.kernels.wiring import wire
 from mullover.models.narrower import FusedNarrower, Narrowing
 from mullover.models.network import Network
@@ -151,3 +151,20 @@ def test_vector_exp_and_log():
     apply(x, exps, logs)
     np.testing.assert_allclose(exps, np.exp(x.clip(-30, 30).astype(float)), rtol=5e-6)
     np.testing.assert_allclose(logs, np.log(exps.astype(float)), atol=5e-6)
+
+
+def test_after_an_exhausted_tree_an_alarm_must_ring_from_a_blank_latent():
+    structure, live = sudoku("2x2")
+    wiring, policy = wire(structure), Policy(forgetfulness=0.0)
+    tree = new_tree(wiring, live, 16, key=0)
+
+    def step(alarm):
+        stepwise.look(wiring, policy, tree)
+        tree.latent[:], tree.graph.scores[:], tree.alarm[0] = 1, 0, alarm
+        stepwise.narrow(wiring, policy, tree)
+        stepwise.react(wiring, policy, tree)
+        return tree.counters[EXHAUSTED], tree.latent.any()
+
+    assert step(99) == (1, False)  # the first tree believes it at once
+    assert [step(99), step(-99)] == [(1, False), (1, True)]  # a false alarm is survived
+    assert [step(99), step(99)] == [(1, False), (2, False)]

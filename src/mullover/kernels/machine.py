@@ -23,8 +23,9 @@ class Policy(NamedTuple):
     alarm_above: float = 3.0  # a board is dead when its alarm logit is over this
     fewest_drops: int = 2  # a step that drops fewer is idle
     patience: int = 2  # idle steps in a row before a guess
-    caution: float = 3.0  # both thresholds retreat towards this much, by half the rest after each exhausted tree
-    most_trees: int = 8  # exhausted trees before the search gives up
+    caution: float = 3.5  # both thresholds retreat towards this much, by half the rest after each exhausted tree
+    forgetfulness: float = 0.1  # after an exhausted tree, the chance at each step of wiping the latent
+    most_trees: int = 12  # exhausted trees before the search gives up
     restart_after: int = 20_000  # steps before a tree is left for a new one; it doubles each time
     noise: float = 1.0  # on the choice of guess, in every tree but the first
     skip_settled: bool = True  # see `graph.gather`
@@ -48,7 +49,7 @@ class Move(IntEnum):
 
 
 # The slots of `Tree.counters`.
-STATUS, STEPS, FLOPS, GUESSES, DEPTH, IDLE, EXHAUSTED, RESTARTS, BEGAN, FEWEST, EVENTS, KEY = range(12)
+STATUS, STEPS, FLOPS, GUESSES, DEPTH, IDLE, EXHAUSTED, RESTARTS, BEGAN, FEWEST, EVENTS, FORGOT, KEY = range(13)
 
 
 class Tree(NamedTuple):
@@ -127,7 +128,15 @@ def narrow(wiring: Wiring, policy: Policy, tree: Tree) -> None:
         return
     # Retreating without end would pass the surest that the network ever is, and leave only brute force.
     caution = policy.caution * (1 - 0.5 ** counters[EXHAUSTED])
-    if tree.alarm[0] > policy.alarm_above + caution:
+    ringing = tree.alarm[0] > policy.alarm_above + caution
+    # A rare latent can make the network sure and wrong, beyond any retreat and in every tree alike. So once
+    # a tree is exhausted, an alarm must ring again from a blank latent, and the latent is wiped now and then.
+    second_thoughts = counters[EXHAUSTED] > 0 and wiring.carried and not counters[FORGOT]
+    counters[FORGOT] = second_thoughts and (ringing or _uniform(tree, np.int64(len(tree.gone))) < policy.forgetfulness)
+    if counters[FORGOT]:
+        tree.latent[:] = 0
+        return
+    if ringing:
         counters[STATUS] = Status.DEAD.value
         return
 
@@ -229,7 +238,7 @@ def _choose(wiring: Wiring, policy: Policy, tree: Tree) -> Index:
         if is_open(wiring, tree, row):
             score = np.float64(graph.scores[BRANCH, row])
             if tree.counters[RESTARTS]:
-                score += policy.noise * _uniform(tree.counters[KEY], tree.counters[STEPS], row)
+                score += policy.noise * _uniform(tree, row)
             if chosen < 0 or score > highest:
                 chosen, highest = np.int64(graph.nodes[row]), score
     return chosen
@@ -278,9 +287,9 @@ def _record(tree: Tree, move: Index, node: Index) -> None:
 
 
 @inner
-def _uniform(key: int, step: int, row: int) -> float:
-    """A number in 0..1 that depends on nothing but the arguments (SplitMix64's mixer)."""
-    x = np.uint64(key) + np.uint64((step << 24) + row) * np.uint64(0x9E3779B97F4A7C15)
+def _uniform(tree: Tree, draw: Index) -> float:
+    """A number in 0..1 that depends on nothing but the key, the step and `draw` (SplitMix64's mixer)."""
+    x = np.uint64(tree.counters[KEY]) + np.uint64((tree.counters[STEPS] << 24) + draw) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return float(x >> np.uint64(40)) / 2**24
