@@ -6,6 +6,7 @@ python benchmarks/controls.py validation.csv
 import argparse
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numba
@@ -21,7 +22,7 @@ from mullover.kernels.wiring import Wiring
 from mullover.models.narrower import Narrower, Narrowing
 
 SURE = 100.0
-RULES = 4  # a node's first relations: its cell, and its digit in its row, column and box
+RULES = 4  # a node's groups: its cell, and its digit in its row, column and box
 
 
 @numba.njit
@@ -44,8 +45,7 @@ def singles(wiring: Wiring, tree: Tree) -> None:
         for r in range(RULES):
             if claims[graph.speaks[row, r]] > forced[row]:
                 graph.scores[KEEP, row] = -SURE
-    constraints = graph.kind_starts[2]
-    broken = constraints > 0 and (members[:constraints].min() == 0 or claims.max() > 1)
+    broken = members.min() == 0 or claims.max() > 1
     tree.alarm[0] = SURE if broken else -SURE
 
 
@@ -63,7 +63,7 @@ def advance(wiring: Wiring, policy: Policy, tree: Tree, steps: int) -> None:
 
 
 class Singles(Narrower):
-    batch, workers, device = 8, usable_cores(), "cpu"
+    batch, workers, device = 4, usable_cores(), "cpu"
 
     def advance(self, requests: Sequence[Narrowing]) -> None:
         for request in requests:
@@ -87,6 +87,9 @@ def main() -> None:
     trained = mullover.load(arguments.model)
     print_heading()
     print_row("trained network", mullover.evaluate("sudoku", arguments.file, model=trained))
+    unskipping = replace(trained.config, policy=trained.config.policy._replace(skip_settled=False))
+    whole = mullover.evaluate("sudoku", arguments.file, model=replace(trained, config=unskipping))
+    print_row("the same, settled cells not skipped", whole)
     by_hand = SinglesModel("singles", trained.config, trained.tensors)
     print_row("hand-written singles", mullover.evaluate("sudoku", arguments.file, model=by_hand))
     with tempfile.TemporaryDirectory() as folder:

@@ -42,12 +42,17 @@ def main() -> None:
             ("import torch", [sys.executable, "-c", "import torch"]),
         ):
             print(f"{name}: {statistics.median(run(command, cache)[0] for _ in range(7)):.2f} s")
-        for lines in (arguments.lines // 10, arguments.lines):
+        files = [
+            ("easy", puzzle, arguments.lines // 10),
+            ("easy", puzzle, arguments.lines),
+            ("empty 16x16", "." * 256, 200),
+        ]
+        for kind, text, lines in files:
             path = Path(cache) / "long.txt"
             with path.open("w") as file:
-                file.writelines(f"{puzzle}\n" for _ in range(lines))
+                file.writelines(f"{text}\n" for _ in range(lines))
             seconds, megabytes = run([*SOLVE, str(path), "--json"], cache)
-            print(f"{lines:,} easy puzzles: {lines / seconds:,.0f} puzzles/s, peak {megabytes:.0f} MB")
+            print(f"{lines:,} {kind} puzzles: {lines / seconds:,.0f} puzzles/s, peak {megabytes:.0f} MB")
 
     import mullover  # only now: a child's peak memory starts from its parent's
 

@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import mullover
 from mullover.kernels import simd, stepwise
-from mullover.kernels.machine import EXHAUSTED, Policy, new_tree, with_room
+from mullover.kernels.machine import EXHAUSTED, Policy, new_tree
 from mullover.kernels.wiring import wire
 from mullover.models.narrower import FusedNarrower, Narrowing
 from mullover.models.network import Network
@@ -107,7 +107,7 @@ def test_skipping_settled_nodes_changes_no_other_node(puzzles):
     for skip in (True, False):
         narrower = FusedNarrower(model.config.shape, model.config.policy._replace(skip_settled=skip), model.tensors, 1)
         (request,) = requests([(task.encoding.structure(puzzle), task.encoding.candidates(puzzle))], 16)
-        request.steps, request.tree = 4, with_room(request.tree)
+        request.steps = 4
         narrower.run([request])
         trees.append(request.tree)
     awake = trees[0].graph.nodes[: trees[0].graph.size[0]]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mullover.kernels import fused
 from mullover.kernels.forward import Matrix, Workspace, new_workspace
-from mullover.kernels.machine import FLOPS, STEPS, Policy, Tree
+from mullover.kernels.machine import FLOPS, STATUS, STEPS, Policy, Status, Tree, with_room
 from mullover.kernels.wiring import Wiring
 from mullover.models.reasoner import Reasoner, Spent, Work
 from mullover.models.shape import Shape, pack
@@ -15,10 +15,10 @@ from mullover.models.shape import Shape, pack
 
 @dataclass
 class Narrowing(Work):
-    """Steps of one search tree. They end early at a proposal, or when one of its buffers is full."""
+    """Steps of one search tree. They end early at a proposal, or when its event buffer is full."""
 
     wiring: Wiring
-    tree: Tree
+    tree: Tree  # replaced when its stack has to grow
 
 
 class Narrower(Reasoner[Narrowing]):
@@ -29,6 +29,8 @@ class Narrower(Reasoner[Narrowing]):
 
     def run(self, requests: Sequence[Narrowing]) -> list[Spent]:
         before = [request.tree.counters.tolist() for request in requests]
+        for request in requests:
+            request.tree = with_room(request.tree)
         self.advance(requests)
         after = [request.tree.counters.tolist() for request in requests]
         return [Spent(b[STEPS] - a[STEPS], b[FLOPS] - a[FLOPS]) for a, b in zip(before, after, strict=True)]
@@ -39,7 +41,7 @@ class Narrower(Reasoner[Narrowing]):
 
 
 class FusedNarrower(Narrower):
-    batch = 8  # only to spread the cost of handing work to a thread
+    batch = 4  # spreads the cost of handing work to a thread; each tree under way can hold megabytes
     device = "cpu"
 
     def __init__(self, shape: Shape, policy: Policy, tensors: Mapping[str, Matrix], threads: int) -> None:
@@ -49,8 +51,14 @@ class FusedNarrower(Narrower):
 
     def advance(self, requests: Sequence[Narrowing]) -> None:
         for request in requests:
-            space = self.workspace(request.wiring)
-            fused.advance(self.weights, request.wiring, self.policy, request.tree, space, request.steps)
+            space, counters = self.workspace(request.wiring), request.tree.counters
+            end = counters[STEPS] + request.steps
+            while True:
+                tree = request.tree
+                fused.advance(self.weights, request.wiring, self.policy, tree, space, int(end - counters[STEPS]))
+                if counters[STATUS] >= Status.FINISHED or (grown := with_room(tree)) is tree:
+                    break
+                request.tree = grown
 
     def workspace(self, wiring: Wiring) -> Workspace:
         """This thread's scratch memory, large enough for the wiring."""

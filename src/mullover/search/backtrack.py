@@ -14,7 +14,6 @@ from mullover.kernels.machine import (
     Status,
     Tree,
     new_tree,
-    with_room,
 )
 from mullover.kernels.wiring import wire
 from mullover.models.narrower import Narrower, Narrowing
@@ -35,8 +34,9 @@ class Backtrack(Search):
         tree = new_tree(wiring, live, reasoner.shape.width, attempt.key, traced=attempt.trace is not None)
         rejected: Proposal | None = None
         while True:
-            tree = with_room(tree)
-            yield Narrowing(QUOTA, wiring, tree)
+            work = Narrowing(QUOTA, wiring, tree)
+            yield work
+            tree = work.tree
             attempt.guesses, status = int(tree.counters[GUESSES]), int(tree.counters[STATUS])
             attempt.best = rejected or Proposal(tree.best.copy())
             if attempt.trace is not None:
