@@ -6,7 +6,6 @@ python benchmarks/controls.py validation.csv
 import argparse
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numba
@@ -63,7 +62,7 @@ def advance(wiring: Wiring, policy: Policy, tree: Tree, steps: int) -> None:
 
 
 class Singles(Narrower):
-    batch, workers, device = 4, usable_cores(), "cpu"
+    batch, workers, device = 3, usable_cores(), "cpu"
 
     def advance(self, requests: Sequence[Narrowing]) -> None:
         for request in requests:
@@ -87,9 +86,6 @@ def main() -> None:
     trained = mullover.load(arguments.model)
     print_heading()
     print_row("trained network", mullover.evaluate("sudoku", arguments.file, model=trained))
-    unskipping = replace(trained.config, policy=trained.config.policy._replace(skip_settled=False))
-    whole = mullover.evaluate("sudoku", arguments.file, model=replace(trained, config=unskipping))
-    print_row("the same, settled cells not skipped", whole)
     by_hand = SinglesModel("singles", trained.config, trained.tensors)
     print_row("hand-written singles", mullover.evaluate("sudoku", arguments.file, model=by_hand))
     with tempfile.TemporaryDirectory() as folder:

@@ -80,8 +80,8 @@ def new_tree(wiring: Wiring, live: NDArray[np.bool_], width: int, key: int, *, t
         gone=live.ravel().astype(np.int32) - 1,
         latent=np.zeros((nodes, width), np.float32),
         frames=np.zeros((len(live) + 1, 2), np.int64),
-        saved_nodes=np.empty(4 * nodes, np.uint32),
-        saved_latent=np.empty((4 * nodes, width), np.float32),
+        saved_nodes=np.zeros(4 * nodes, np.uint32),
+        saved_latent=np.zeros((4 * nodes, width), np.float32),
         best=live.argmax(1),
         events=np.empty((8 * nodes if traced else 0, 3), np.int64),
         graph=new_graph(wiring),
@@ -93,10 +93,9 @@ def with_room(tree: Tree) -> Tree:
     rows = len(tree.saved_nodes)
     if tree.frames[tree.counters[DEPTH], 1] + len(tree.gone) <= rows:
         return tree
-    return tree._replace(
-        saved_nodes=np.resize(tree.saved_nodes, 2 * rows),
-        saved_latent=np.resize(tree.saved_latent, (2 * rows, tree.latent.shape[1])),
-    )
+    nodes, latent = np.zeros(2 * rows, np.uint32), np.zeros((2 * rows, tree.latent.shape[1]), np.float32)
+    nodes[:rows], latent[:rows] = tree.saved_nodes, tree.saved_latent  # the rest takes no memory until it is used
+    return tree._replace(saved_nodes=nodes, saved_latent=latent)
 
 
 @inner

@@ -41,7 +41,7 @@ class Narrower(Reasoner[Narrowing]):
 
 
 class FusedNarrower(Narrower):
-    batch = 4  # spreads the cost of handing work to a thread; each tree under way can hold megabytes
+    batch = 3  # spreads the cost of handing work to a thread; each tree under way can hold megabytes
     device = "cpu"
 
     def __init__(self, shape: Shape, policy: Policy, tensors: Mapping[str, Matrix], threads: int) -> None:
