@@ -105,7 +105,9 @@ def test_skipping_settled_nodes_changes_no_other_node(puzzles):
     puzzle = next(task.read(puzzles)).puzzle
     trees = []
     for skip in (True, False):
-        narrower = FusedNarrower(model.config.shape, model.config.policy._replace(skip_settled=skip), model.tensors, 1)
+        narrower = FusedNarrower(
+            model.config.shape, model.config.policy._replace(skip_settled=skip, alarm_above=99.0), model.tensors, 1
+        )
         (request,) = requests([(task.encoding.structure(puzzle), task.encoding.candidates(puzzle))], 16)
         request.steps = 4
         narrower.run([request])

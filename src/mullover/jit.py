@@ -44,7 +44,7 @@ def _cache_folder() -> Path:
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parent.rglob("*.py")):
         source = path.read_bytes()
-        if b"mullover.jit" in source:
+        if path.parent.name == "kernels" or b"mullover.jit" in source:
             digest.update(source)
     return Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("mullover")) / digest.hexdigest()[:16]
 

@@ -23,7 +23,7 @@ class Policy(NamedTuple):
     alarm_above: float = 3.0  # a board is dead when its alarm logit is over this
     fewest_drops: int = 2  # a step that drops fewer is idle
     patience: int = 2  # idle steps in a row before a guess
-    caution: float = 3.5  # both thresholds retreat towards this much, by half the rest after each exhausted tree
+    caution: float = 3.0  # both thresholds retreat towards this much, by half the rest after each exhausted tree
     forgetfulness: float = 0.1  # after an exhausted tree, the chance at each step of wiping the latent
     most_trees: int = 12  # exhausted trees before the search gives up
     restart_after: int = 20_000  # steps before a tree is left for a new one; it doubles each time
