@@ -63,7 +63,7 @@ def classify(number: int, line: str) -> Sequence[Found | GridRow | Gap | Invalid
     text = without_comment(line)
     if whole := _whole_puzzles(number, text):
         return whole
-    if (text.strip() or _NUMBERED.match(line)) and (whole := _whole_puzzles(number, line)):
+    if text != line and (text.strip() or _NUMBERED.match(line)) and (whole := _whole_puzzles(number, line)):
         return whole  # what looked like a comment was a label: "Puzzle #1", or an address
     if odd := _with_unknown_blank(number, line):
         return [odd]
