@@ -51,3 +51,41 @@ def cli():
         return done
 
     return run
+
+
+# The smallest latent network that still has every part.
+TINY = {"width": 16, "heads": 2, "blocks": 1, "batch": 4, "segments": 3, "slot_warm_up": 0, "warm_up": 0}
+TINY |= {"generated_puzzles": 20, "validation_puzzles": 4, "validate_every": 4}
+
+
+def train_tiny(out, recipe="trm", steps=6, seed=0, size=4, **changes):
+    settings = TINY | changes
+    return mullover.train(
+        "sudoku", out=out, recipe=recipe, preset="small", size=size, steps=steps, seed=seed, settings=settings
+    )
+
+
+def largest_gap(first, second):
+    first, second = (mullover.load(folder / "last").tensors for folder in (first, second))
+    return max(abs(first[name] - second[name]).max() for name in first)
+
+
+@pytest.fixture(scope="session")
+def small_pairs():
+    return mullover.generate("sudoku", 60, size=4, seed=5)
+
+
+@pytest.fixture(scope="session")
+def latent(tmp_path_factory):
+    """The folder of a `repair` model that has learned 4x4 Sudoku."""
+    out = tmp_path_factory.mktemp("latent")
+    settings = {
+        "width": 32,
+        "heads": 2,
+        "segments": 8,
+        "slot_warm_up": 400,
+        "generated_puzzles": 300,
+        "validation_puzzles": 60,
+    }
+    mullover.train("sudoku", out=out, recipe="repair", preset="small", size=4, steps=300, settings=settings)
+    return out

@@ -9,7 +9,7 @@ import pytest
 import mullover
 from mullover.models.reasoner import Reasoner, Spent, Work
 from mullover.search import engine, get_search
-from mullover.search.base import Attempt, Judge, Proposal, Search
+from mullover.search.base import Attempt, Judge, Meter, Proposal, Search
 
 
 @dataclass
@@ -31,7 +31,10 @@ class Counter(Reasoner):
 
 
 class Deeper(Search):
-    name, drives, default_budget = "deeper", Counter, 100
+    name, drives = "deeper", Counter
+
+    def default_budget(self, reasoner):
+        return 100
 
     def explore(self, attempt, encoding, reasoner):
         roll = Roll(2, state=0)
@@ -46,33 +49,43 @@ class DeepEnough(Judge):
 
     name, threshold = "deep enough", -0.5
 
-    def score(self, puzzle, proposal):
-        return proposal.answer[0] - puzzle
+    def score(self, attempt, proposal):
+        return proposal.answer[0] - attempt.puzzle
 
 
 class Costly(DeepEnough):
-    def score(self, puzzle, proposal):
+    def score(self, attempt, proposal):
         yield Roll(3, state=0)
-        return super().score(puzzle, proposal)
+        return super().score(attempt, proposal)
 
 
-def run(depths, budget=100, judge=DeepEnough, reasoner=None):
-    jobs = ((depth, None if depth is None else Attempt(depth, 0, budget)) for depth in depths)
+def run(depths, budget=100, judge=DeepEnough, reasoner=None, flops=None):
+    jobs = ((depth, None if depth is None else Attempt(depth, 0, Meter(budget, flops))) for depth in depths)
     return engine.Engine(None, reasoner or Counter(), Deeper(), judge()).run(jobs)
 
 
 def test_each_puzzle_stops_by_itself_and_order_is_kept():
     done = list(run([40, None, 2, 999, 5], budget=51))
     assert [tag for tag, _ in done] == [40, None, 2, 999, 5]
-    costs = [attempt and (attempt.accepted, attempt.steps, attempt.flops) for _, attempt in done]
+    costs = [attempt and (attempt.accepted, attempt.meter.steps, attempt.meter.flops) for _, attempt in done]
     assert costs == [(True, 40, 400), None, (True, 2, 20), (False, 51, 510), (True, 6, 60)]
 
 
 def test_a_judges_runs_are_booked_within_the_budget():
     ((_, attempt),) = run([4], judge=Costly)
-    assert (attempt.accepted, attempt.steps) == (True, 10)
+    assert (attempt.accepted, attempt.meter.steps) == (True, 10)
     ((_, attempt),) = run([4], judge=Costly, budget=7)
-    assert (attempt.accepted, attempt.steps) == (False, 7)
+    assert (attempt.accepted, attempt.meter.steps) == (False, 7)
+
+
+def test_a_budget_in_flops_is_kept():
+    ((_, attempt),) = run([999], flops=255)
+    assert (attempt.meter.steps, attempt.meter.flops) == (25, 250)
+
+
+def test_a_verdict_that_the_budget_cuts_short_accepts_nothing():
+    ((_, attempt),) = run([2], judge=Costly, budget=4)
+    assert not attempt.accepted
 
 
 def test_batches_stay_full():

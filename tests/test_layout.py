@@ -7,7 +7,20 @@ import mullover
 
 SOURCE = Path(mullover.__file__).parent
 BASICS = {"errors", "jit", "settings", "storage", "hardware"}
-LAYERS = ["tasks", "data", "kernels", "models", "search", "results", "solver", "evaluation", "training", "api", "cli"]
+LAYERS = [
+    "tasks",
+    "data",
+    "kernels",
+    "models",
+    "search",
+    "results",
+    "solver",
+    "evaluation",
+    "training",
+    "studies",
+    "api",
+    "cli",
+]
 
 
 def test_each_part_imports_only_those_below_it():

@@ -120,4 +120,7 @@ def test_the_encoding_deduces_nothing():
     assert live[puzzle.cells < 0].all() and (live[puzzle.cells >= 0].sum(1) == 1).all()
     pinned = task.encoding.pin(puzzle, blank, answer[blank])
     assert task.encoding.candidates(pinned).sum() == live.sum() - 8
-    assert (task.encoding.tokens(puzzle)[blank], task.encoding.tokens(pinned)[blank]) == (1, answer[blank] + 2)
+    assert (task.encoding.tokens(puzzle).inputs[blank], task.encoding.tokens(pinned).inputs[blank]) == (
+        1,
+        answer[blank] + 2,
+    )

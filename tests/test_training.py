@@ -22,7 +22,7 @@ def outcome(folder):
     rows = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
     models = [mullover.load(path) for path in (folder, folder / "last")]
     weights = [(storage.digest(model.tensors), model.config.thresholds) for model in models]
-    return weights, [{name: value for name, value in row.items() if name != "seconds"} for row in rows]
+    return weights, [{name: value for name, value in row.items() if "seconds" not in name} for row in rows]
 
 
 def test_training_on_generated_puzzles_learns(tmp_path):

@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mullover.api import generate, solve, stream
     from mullover.errors import MulloverError
+    from mullover.evaluation.compare import compare
     from mullover.evaluation.evaluate import Report, evaluate
+    from mullover.models.importing import import_model
     from mullover.models.model import Model, load
     from mullover.results import Result
+    from mullover.studies.study import study
+    from mullover.studies.sweep import sweep
     from mullover.tasks.base import Task
-    from mullover.training.loop import train
+    from mullover.training.start import train
 
 __all__ = [
     "Model",
@@ -18,23 +22,31 @@ __all__ = [
     "Report",
     "Result",
     "Task",
+    "compare",
     "evaluate",
     "generate",
+    "import_model",
     "load",
     "solve",
     "stream",
+    "study",
+    "sweep",
     "train",
 ]
 
 # Each name is imported on first use: only training needs PyTorch, and `--help` needs nothing.
 _HOMES = {
+    "evaluation.compare": ("compare",),
+    "models.importing": ("import_model",),
+    "studies.study": ("study",),
+    "studies.sweep": ("sweep",),
     "api": ("generate", "solve", "stream"),
     "errors": ("MulloverError",),
     "evaluation.evaluate": ("Report", "evaluate"),
     "models.model": ("Model", "load"),
     "results": ("Result",),
     "tasks.base": ("Task",),
-    "training.loop": ("train",),
+    "training.start": ("train",),
 }
 
 

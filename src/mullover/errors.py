@@ -14,7 +14,8 @@ class MulloverError(Exception):
 def choose(what: str, name: str, known: Mapping[str, T]) -> T:
     """`known[name]`, or an error that lists what would do."""
     if name not in known:
-        raise MulloverError(f"unknown {what}: {name!r}; choose from {', '.join(known)}")
+        hint = f"choose from {', '.join(known)}" if known else "there are none"
+        raise MulloverError(f"unknown {what}: {name!r}; {hint}")
     return known[name]
 
 
@@ -30,3 +31,9 @@ def require_at_least(lowest: int, **values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not value >= lowest:
             raise MulloverError(f"{name} must be at least {lowest}, not {value}")
+
+
+def require_between(lowest: int, highest: int, **values: float | None) -> None:
+    for name, value in values.items():
+        if value is not None and not lowest <= value <= highest:
+            raise MulloverError(f"{name} must be from {lowest} to {highest:,}, not {value}")

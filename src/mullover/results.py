@@ -4,7 +4,7 @@ import html
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from mullover.search.base import Event
+from mullover.search.base import Event, Proposal
 from mullover.tasks.base import Answer, Task
 
 
@@ -20,6 +20,7 @@ class Result:
     message: str | None = None  # why it is not solved
     confidence: float = field(default=float("-inf"), repr=False)  # the network's logit that it is right
     values: Answer | None = field(default=None, repr=False)
+    candidates: list[Proposal] = field(default_factory=list, repr=False)  # every answer that the search met
     trace: list[Event] | None = field(default=None, repr=False)
     puzzle: Any = field(default=None, repr=False)
     task: Task[Any] | None = field(default=None, repr=False)

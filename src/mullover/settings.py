@@ -1,10 +1,12 @@
 """Typed records from JSON, TOML or the command line, with errors that name the setting."""
 
 import dataclasses
-import math
+import tomllib
 import types
 import typing
 from collections.abc import Mapping
+from inspect import signature
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from mullover.errors import MulloverError, choose
@@ -16,7 +18,8 @@ def build(kind: type[T], values: object, where: str) -> T:
     """A dataclass or named tuple from plain values. `where` names them in errors."""
     if not isinstance(values, Mapping):
         raise MulloverError(f"{where} must be a table of settings, not {values!r}")
-    hints = typing.get_type_hints(kind)
+    taken = signature(kind).parameters
+    hints = {name: hint for name, hint in typing.get_type_hints(kind).items() if name in taken}
     fields = {name: _convert(choose(f"setting in {where}", name, hints), v, name) for name, v in values.items()}
     try:
         return kind(**fields)
@@ -24,12 +27,67 @@ def build(kind: type[T], values: object, where: str) -> T:
         raise MulloverError(f"{where} lacks some of {', '.join(n for n in hints if n not in fields)}") from error
 
 
+@dataclasses.dataclass(frozen=True)
+class Nothing:
+    """No settings."""
+
+
+def assignment(text: str) -> tuple[str, Any]:
+    """ "NAME=VALUE", with the value as in TOML, or a bare word."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise MulloverError(f"a setting is written NAME=VALUE, not {text!r}")
+    try:
+        return name, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return name, {"true": True, "false": False, "none": None}.get(value.lower(), value)
+
+
+def named(what: str, text: str, kinds: Mapping[str, type[T]]) -> tuple[str, T]:
+    """A name and its record, from the name with any presets and settings after colons: "hps:paper:children=7"."""
+    name, *parts = (part.strip() for part in text.split(":"))
+    kind, values = choose(what, name, kinds), dict[str, Any]()
+    for part in parts:
+        values |= (
+            dict([assignment(part)]) if "=" in part else choose(f"preset of {name}", part, getattr(kind, "presets", {}))
+        )
+    return name, build(kind, values, f"the {what} {name}")
+
+
+def read_toml(path: str | Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise MulloverError(f"cannot read the settings in {path}: {error}") from error
+
+
+def nested(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Each layer laid over those before it. A name may be dotted: "policy.patience"."""
+    values: dict[str, Any] = {}
+    for name, value in (item for layer in layers for item in dotted(layer).items()):
+        *tables, last = name.split(".")
+        table = values
+        for part in tables:
+            table[part] = table[part] if isinstance(table.get(part), dict) else {}
+            table = table[part]
+        table[last] = value
+    return values
+
+
+def dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The inverse of `nested`."""
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        flat |= dotted(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
+    return flat
+
+
 def plain(record: Any) -> Any:
     """The inverse of `build`: values that JSON can hold."""
     if dataclasses.is_dataclass(record):
         return {field.name: plain(getattr(record, field.name)) for field in dataclasses.fields(record)}
     if isinstance(record, tuple):
-        return record._asdict() if hasattr(record, "_asdict") else list(record)
+        return record._asdict() if hasattr(record, "_asdict") else list(map(plain, record))
     return record
 
 
@@ -55,12 +113,15 @@ def _convert(hint: Any, value: Any, name: str) -> Any:
         return None if value is None else _convert(arguments[0], value, name)
     if origin is tuple and isinstance(value, list | tuple):
         return tuple(_convert(arguments[0], item, name) for item in value)
-    if origin is dict and isinstance(value, dict):
+    if origin is dict and isinstance(value, Mapping):
         return {key: _convert(arguments[1], item, key) for key, item in value.items()}
-    if origin is Literal and value in arguments:
-        return value
-    if type(value) in (int, float) and not (abs(value) < 2**63 and math.isfinite(value)):
+    if origin is Literal:
+        return choose(name, str(value), {option: option for option in arguments})
+    if type(value) in (int, float) and not abs(value) < (2**63 if hint is int else 1e30):
         raise MulloverError(f"{name} is out of range: {value!r}")
+    if hint is int and type(value) is float and value.is_integer():  # such as 1e4
+        return int(value)
     if type(value) is hint or (hint is float and type(value) is int):
         return hint(value)
-    raise MulloverError(f"{name} must be of type {getattr(hint, '__name__', hint)}, not {value!r}")
+    wanted = {tuple: "list", dict: "table"}.get(origin, getattr(hint, "__name__", hint))
+    raise MulloverError(f"{name} must be of type {wanted}, not {value!r}")

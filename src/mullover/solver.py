@@ -1,20 +1,26 @@
 """A task, a model, a search and a judge, checked against each other and ready for puzzles."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+from mullover import settings, storage
 from mullover.data.sources import Entry
-from mullover.errors import MulloverError, require_whole
+from mullover.errors import MulloverError, require_at_least, require_whole
+from mullover.models.config import NarrowerConfig
 from mullover.models.model import Model, load, shipped
+from mullover.models.reasoner import Runtime
 from mullover.results import Result
 from mullover.search import get_search
-from mullover.search.base import Attempt, Judge, Search
+from mullover.search.base import Attempt, Judge, Meter, Search
 from mullover.search.engine import Engine
+from mullover.search.ensemble import Ensemble
 from mullover.search.judges import CheckerJudge, get_judge
 from mullover.tasks import get_task
 from mullover.tasks.base import Example, Invalid, Task
+
+Models: TypeAlias = str | Path | Model | Sequence[str | Path | Model] | None
 
 
 class Solver:
@@ -24,29 +30,67 @@ class Solver:
         self,
         task: str | Task[Any],
         *,
-        model: str | Path | Model | None = None,
+        model: Models = None,
         search: str | Search | None = None,
         judge: str | Judge | None = None,
+        verifier: Models = None,
         budget: int | None = None,
+        flops: float | None = None,
         seed: int = 0,
         device: str = "auto",
         threads: int | None = None,
+        precision: str = "auto",
         fused: bool = True,
         trace: bool = False,
         **task_options: Any,
     ) -> None:
         require_whole(1, budget=budget, threads=threads)
         require_whole(0, seed=seed)
-        self.task = get_task(task, **task_options)
-        self.model = _model_for(self.task, model)
-        reasoner = self.model.reasoner(device, threads, fused=fused)
-        judge = get_judge(judge or ("checker" if self.task.has_rules else "model"), self.task, self.model)
-        self.engine = Engine(self.task.encoding, reasoner, get_search(search, reasoner), judge)
-        self.budget, self.seed, self.trace = budget or self.engine.search.default_budget, seed, trace
+        require_at_least(1, flops=flops)
+        self.task, runtime = get_task(task, **task_options), Runtime(device, threads, precision, fused)
+        judge = judge or ("verifier" if verifier else "checker" if self.task.has_rules else "model")
+        needs_verifier = isinstance(judge, str) and judge.partition(":")[0] == "verifier"
+        self.models = _models_for(self.task, model, self.task.name)
+        self.verifiers = (
+            _models_for(self.task, verifier, f"{self.task.name}-verifier") if verifier or needs_verifier else []
+        )
+        self.model = self.models[0]
+
+        reasoners = [member.config.reasoner(member.tensors, runtime) for member in self.models]
+        self.search = get_search(search, reasoners[0])
+        driver = self.search
+        if len(reasoners) > 1:
+            offsets = [self.model.config.thresholds["model"] - m.config.thresholds["model"] for m in self.models]
+            for reasoner in reasoners:
+                get_search(self.search, reasoner)
+            driver = Ensemble(self.search, list(zip(reasoners, offsets, strict=True)))
+        judge = get_judge(judge, self.task, self.model, reasoners[0], self.verifiers, runtime)
+        self.engine = Engine(self.task.encoding, reasoners[0], driver, judge)
+        self.flops = None if flops is None else int(min(flops, 2.0**62))
+        self.budget = budget or (driver.default_budget(reasoners[0]) if flops is None else 2**62)
+        self.seed, self.trace = seed, trace
+
+    @property
+    def name(self) -> str:
+        return "+".join(model.name for model in self.models)
+
+    def describe(self) -> dict[str, Any]:
+        """What was asked for."""
+        return {
+            "task": self.task.name,
+            "search": self.search.name,
+            "judge": self.engine.judge.name,
+            "budget": self.budget,
+            "flop_budget": self.flops,
+            "seed": self.seed,
+            "model_sha256": "+".join(storage.digest(model.tensors) for model in self.models),
+            "search_settings": settings.plain(self.search) or None,
+        }
 
     def run(self, entries: Iterable[Entry], start: int = 0) -> Iterator[tuple[Entry, Result]]:
         """Each entry with its result, in order. `start` is the index of the first."""
-        jobs = ((entry, self._attempt(entry.puzzle) if isinstance(entry, Example) else None) for entry in entries)
+        checked = map(self.admit, entries)
+        jobs = ((entry, self._attempt(entry.puzzle) if isinstance(entry, Example) else None) for entry in checked)
         for index, (entry, attempt) in enumerate(self.engine.run(jobs), start):
             if attempt is not None:
                 yield entry, self._result(index, attempt)
@@ -56,48 +100,61 @@ class Solver:
 
     def warm_up(self, entries: Iterable[Entry]) -> None:
         """Take one step on each entry, for nothing but to have the compiled code loaded."""
-        list(self.engine.run((None, Attempt(e.puzzle, 0, budget=1)) for e in entries if isinstance(e, Example)))
+        checked = map(self.admit, entries)
+        list(self.engine.run((None, Attempt(e.puzzle, 0, Meter(1))) for e in checked if isinstance(e, Example)))
+
+    def admit(self, entry: Entry) -> Entry:
+        """The entry, made invalid if it is a kind of board that a model does not take."""
+        for model in (*self.models, *self.verifiers) if isinstance(entry, Example) else ():
+            takes = model.config.layout
+            if takes and isinstance(entry, Example) and (found := self.task.encoding.layout(entry.puzzle)) != takes:
+                return Invalid(entry.line, f"the model {model.name} takes {takes.name}, not {found.name}")
+        return entry
 
     def _attempt(self, puzzle: Any) -> Attempt:
         key = hashlib.blake2b(f"{self.seed} {self.task.write(puzzle)}".encode(), digest_size=7).digest()
-        return Attempt(puzzle, int.from_bytes(key), self.budget, trace=[] if self.trace else None)
+        return Attempt(puzzle, int.from_bytes(key), Meter(self.budget, self.flops), trace=[] if self.trace else None)
 
     def _result(self, index: int, attempt: Attempt) -> Result:
-        task, best = self.task, attempt.best
+        task, best, meter = self.task, attempt.best, attempt.meter
         if best is None:
             verified = False if task.has_rules else None
         elif attempt.accepted and isinstance(self.engine.judge, CheckerJudge):
             verified = True
         else:
             verified = task.check(attempt.puzzle, best.answer)
-        out_of_steps = f"no answer was accepted within the budget of {self.budget:,} steps"
+        budget = f"{self.budget:,} steps" if meter.steps >= self.budget or not self.flops else f"{self.flops:.3g} FLOPs"
         return Result(
             index=index,
             status="solved" if attempt.accepted else "unsolved",
             answer=None if best is None else task.write_answer(attempt.puzzle, best.answer),
             verified=verified,
-            steps=attempt.steps,
-            flops=attempt.flops,
+            steps=meter.steps,
+            flops=meter.flops,
             guesses=attempt.guesses,
-            message=None if attempt.accepted else attempt.gave_up or out_of_steps,
+            message=None
+            if attempt.accepted
+            else attempt.gave_up or f"no answer was accepted within the budget of {budget}",
             confidence=float("-inf") if best is None else best.confidence,
             values=None if best is None else best.answer,
+            candidates=list(attempt.seen.values()),
             trace=attempt.trace,
             puzzle=attempt.puzzle,
             task=task,
         )
 
 
-def _model_for(task: Task[Any], model: str | Path | Model | None) -> Model:
-    if model is None and task.name not in shipped():
-        raise MulloverError(f"no model is shipped for {task.name}; train one, and name its folder")
-    if not isinstance(model, Model):
-        model = load(f"shipped:{task.name}" if model is None else model)
-    if model.config.task != task.name:
-        instead = f"; the shipped model {task.name!r} is" if task.name in shipped() else ""
-        raise MulloverError(f"the model {model.name} is for {model.config.task}, not for {task.name}{instead}")
-    if model.config.shape.signature != task.encoding.signature:
-        raise MulloverError(
-            f"the model {model.name} takes {model.config.shape.signature}, and the task gives {task.encoding.signature}"
-        )
-    return model
+def _models_for(task: Task[Any], given: Models, usual: str) -> list[Model]:
+    if not given and usual not in shipped():
+        raise MulloverError(f"no model {usual!r} is shipped; train one, and name its folder")
+    names = [given] if isinstance(given, str | Path | Model) else given or [f"shipped:{usual}"]
+    models = [name if isinstance(name, Model) else load(name) for name in names]
+    for model in models:
+        config = model.config
+        if config.task != task.name:
+            instead = f"; the shipped model {usual!r} is" if usual in shipped() else ""
+            raise MulloverError(f"the model {model.name} is for {config.task}, not for {task.name}{instead}")
+        if isinstance(config, NarrowerConfig) and config.shape.signature != task.encoding.signature:
+            gives = task.encoding.signature
+            raise MulloverError(f"the model {model.name} takes {config.shape.signature}, and the task gives {gives}")
+    return models

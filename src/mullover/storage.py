@@ -2,15 +2,20 @@
 
 import contextlib
 import hashlib
+import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
+import ml_dtypes  # noqa: F401  # teaches NumPy bfloat16
 import numpy as np
 import safetensors
 import safetensors.numpy
 
 from mullover.errors import MulloverError
+from mullover.settings import differences
 
 LOCK = ".lock"
 _PARTIAL = ".partial"
@@ -31,6 +36,11 @@ def holds_files(folder: Path) -> bool:
     return folder.is_dir() and any(p.name != LOCK and p.suffix != _PARTIAL for p in folder.iterdir())
 
 
+def require_new(folder: Path, instead: str = "") -> None:
+    if holds_files(folder):
+        raise MulloverError(f"{folder} is not empty, and nothing is ever overwritten; {instead}choose another folder")
+
+
 @contextlib.contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Make the folder if need be, and keep other runs out of it."""
@@ -45,6 +55,35 @@ def claim(folder: Path) -> Iterator[None]:
         raise MulloverError(f"another process is writing to {folder}") from error
     with held:
         yield
+
+
+@contextlib.contextmanager
+def claim_for(folder: Path, mark: str, setup: Mapping[str, Any], what: str) -> Iterator[None]:
+    """Claim an empty folder and note `setup` in its file `mark`, or claim one that was begun with the same."""
+    if holds_files(folder) and not (folder / mark).is_file():
+        raise MulloverError(f"{folder} holds something that is no {what}; choose another folder")
+    with claim(folder):
+        if (folder / mark).is_file():
+            try:
+                changed = differences(dict(json.loads((folder / mark).read_bytes())), setup)
+            except (ValueError, TypeError) as error:
+                raise MulloverError(f"{folder / mark} is damaged") from error
+            if changed:
+                raise MulloverError(f"{folder} holds another {what}: {'; '.join(changed)}")
+        else:
+            write_whole(folder / mark, json.dumps(setup, indent=2) + "\n")
+        yield
+
+
+def folder_name(label: str) -> str:
+    """Safe on any system, and different for different labels."""
+    safe = re.sub(r"[^a-z0-9=]+", "-", label.lower()).strip("-")[:60] or "arm"
+    return safe if safe == label else f"{safe}_{hashlib.sha256(label.encode(errors='replace')).hexdigest()[:6]}"
+
+
+def beside(file: str | Path, name: str | None) -> str | None:
+    """A path that a file mentions, taken as relative to that file. What is no path there stays as it is."""
+    return str(path.resolve()) if name and (path := Path(file).parent / name).exists() else name
 
 
 def digest(tensors: Mapping[str, np.ndarray]) -> str:

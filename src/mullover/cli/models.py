@@ -1,7 +1,8 @@
-"""`models list` and `models info`."""
+"""`models list`, `info` and `import`."""
 
 import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,7 +10,7 @@ import typer
 import mullover
 from mullover.cli import options
 
-app = typer.Typer(no_args_is_help=True, help="List and inspect models.", rich_markup_mode=None)
+app = typer.Typer(no_args_is_help=True, help="List, inspect and import models.", rich_markup_mode=None)
 
 
 @app.command("list")
@@ -21,9 +22,9 @@ def list_models(as_json: options.Json = False) -> None:
     if as_json:
         print(json.dumps(infos))
         return
-    print(f"{'name':<12}{'task':<12}{'recipe':<12}parameters")
+    print(f"{'name':<18}{'task':<12}{'recipe':<12}parameters")
     for model in infos:
-        print("{name:<12}{task:<12}{recipe:<12}{parameters:,}".format(**model))
+        print("{name:<18}{task:<12}{recipe:<12}{parameters:,}".format(**model))
 
 
 @app.command()
@@ -31,6 +32,25 @@ def info(model: Annotated[str, typer.Argument(metavar="NAME|PATH")], as_json: op
     """Show a model's task, shape and size, and how it was trained."""
     facts = mullover.load(model).info()
     print(json.dumps(facts) if as_json else "\n".join(_outline(facts)))
+
+
+@app.command("import")
+def import_model(
+    source: Annotated[
+        str,
+        typer.Argument(metavar="PATH", help="A weights file, its folder, or a Hugging Face name: owner/name[/path]."),
+    ],
+    task: Annotated[str, typer.Option(metavar="NAME", help="What it was trained on.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the model.")],
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="Its config, if that is not beside it.")] = None,
+    verifier: Annotated[bool, typer.Option("--verifier", help="It is one of ICS's fine-tuned verifiers.")] = False,
+    size: options.Size = None,
+    box: options.Box = None,
+    width: options.Width = None,
+) -> None:
+    """Convert a checkpoint of the official TRM, CGAR or ICS. No code in it is run."""
+    model = mullover.import_model(source, task, out, config=config, verifier=verifier, size=size, box=box, width=width)
+    print(f"{out}: {model.config.recipe} for {task}, {model.parameters:,} parameters")
 
 
 def _outline(facts: Mapping[str, Any], indent: str = "") -> Iterator[str]:

@@ -4,16 +4,37 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-TaskName = Annotated[str, Argument(metavar="TASK", help="The kind of puzzle: sudoku.")]
+TaskName = Annotated[str, Argument(metavar="TASK", help="The kind of puzzle: sudoku or maze.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(help="Seeds all randomness.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
 
-Model = Annotated[
-    str | None, Option(metavar="NAME|PATH", help="A shipped model or a model's folder. [default: the task's]")
+Limit = Annotated[int | None, Option(help="Take only the first so many.")]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change one setting. May be repeated.")
 ]
-Search = Annotated[str | None, Option(metavar="NAME", help="backtrack. [default: the one that suits the model]")]
-Budget = Annotated[int | None, Option(help="The most steps for one puzzle. [default: 200000]")]
+
+JUDGES = "checker (the rules), model (the network's own head), agreement or verifier."
+_SEARCHES = "backtrack, triage, plain, depth, ptrm, rollouts, resample, hps, ics or settle-fork"
+
+Model = Annotated[
+    list[str] | None,
+    Option(metavar="NAME|PATH", help="A shipped model or a folder; repeat it for an ensemble. [default: the task's]"),
+]
+Verifier = Annotated[
+    list[str] | None,
+    Option(metavar="NAME|PATH", help="For that judge; repeat it for a committee. [default: the task's]"),
+]
+Search = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help=f"{_SEARCHES}, with any settings: hps:paper:children=7. [default: the one that suits the model]",
+    ),
+]
+Budget = Annotated[int | None, Option(help="The most steps for one puzzle. [default: the search's]")]
+Flops = Annotated[float | None, Option(help="The most FLOPs for one puzzle, such as 1e10.")]
+Precision = Annotated[str, Option(help="fp32, bf16, or auto: bf16 where the hardware has it.")]
 Threads = Annotated[int | None, Option(help="[default: one for each core]")]
 
 Size = Annotated[int | None, Option(help="The board's side. Sudoku: 4, 6, 9 or 16.")]
@@ -21,4 +42,6 @@ Box = Annotated[str | None, Option(metavar="ROWSxCOLUMNS", help="A 6x6 Sudoku's 
 Symbols = Annotated[
     str | None, Option(help="A 16x16 Sudoku's: 123456789ABCDEFG, 0123456789ABCDEF or ABCDEFGHIJKLMNOP.")
 ]
-Givens = Annotated[int | None, Option(help="How many cells a generated Sudoku shows.")]
+Width = Annotated[int | None, Option(help="A maze's columns, if it is not square.")]
+Length = Annotated[int | None, Option(help="The fewest moves of a generated maze's path.")]
+Givens = Annotated[str | None, Option(metavar="N|LOW-HIGH", help="How many cells a generated Sudoku shows.")]

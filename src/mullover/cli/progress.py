@@ -1,11 +1,17 @@
 """Progress on standard error: a bar on a terminal, else a line now and then."""
 
+import contextlib
 import sys
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Self
+
+import typer
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+    from mullover.training import loop as training
 
 _QUIET_FOR = 1.0  # seconds; a short job shows nothing and never imports Rich
 _BAR_EVERY, _LINE_EVERY = 0.1, 15.0
@@ -38,8 +44,20 @@ class Meter:
             self._bar.task_ids[0], description=text, completed=done or 0, total=None if done is None else 1
         )
 
+    def follow(self, now: "training.Progress") -> None:
+        self.show(f"{now.activity} {now.note}", now.done)
+
     def say(self, message: str) -> None:
         print(message, file=sys.stderr, flush=True)  # while a bar is shown, Rich puts this above it
+
+
+@contextlib.contextmanager
+def interruptible(meter: Meter, hint: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt as stop:
+        meter.say(": ".join(["interrupted", *([hint] if hint else map(str, stop.args))]))
+        raise typer.Exit(130) from None
 
 
 def _start_bar() -> "Progress":

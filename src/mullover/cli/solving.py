@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,8 +15,6 @@ from mullover.errors import MulloverError
 if TYPE_CHECKING:
     from mullover.evaluation.scores import Record
 
-_JUDGES = "checker (the rules) or model (the network's own head)."
-
 
 def solve(
     task: options.TaskName,
@@ -26,14 +24,18 @@ def solve(
     as_json: options.Json = False,
     model: options.Model = None,
     search: options.Search = None,
-    judge: Annotated[str | None, typer.Option(metavar="NAME", help=f"{_JUDGES} [default: checker]")] = None,
+    judge: Annotated[str | None, typer.Option(metavar="NAME", help=f"{options.JUDGES} [default: checker]")] = None,
+    verifier: options.Verifier = None,
     budget: options.Budget = None,
+    flops: options.Flops = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
+    precision: options.Precision = "auto",
     size: options.Size = None,
     box: options.Box = None,
     symbols: options.Symbols = None,
+    width: options.Width = None,
 ) -> None:
     """Solve puzzles.
 
@@ -42,10 +44,10 @@ def solve(
     """
     if source is None and sys.stdin.isatty():
         raise MulloverError("give a file, a puzzle, or - to type puzzles in (end them with Ctrl-D)")
-    how = {"model": model, "search": search, "judge": judge, "budget": budget, "seed": seed, "device": device}
-    results = mullover.stream(
-        task, "-" if source is None else source, threads=threads, size=size, box=box, symbols=symbols, **how
-    )
+    how: dict[str, Any] = {"model": model, "search": search, "judge": judge, "verifier": verifier, "seed": seed}
+    how |= {"budget": budget, "flops": flops, "device": device, "threads": threads, "precision": precision}
+    how |= {"size": size, "box": box, "symbols": symbols, "width": width}
+    results = mullover.stream(task, "-" if source is None else source, **how)
     terminal, failures = sys.stdout.isatty(), 0
     with Meter(hidden=terminal) as meter:  # on a terminal the results are the progress
         for result in results:
@@ -66,25 +68,30 @@ def solve(
 def evaluate(
     task: options.TaskName,
     source: Annotated[str, typer.Argument(metavar="FILE", help="Puzzles, with or without answers.")],
-    limit: Annotated[int | None, typer.Option(help="Take only the first so many.")] = None,
+    limit: options.Limit = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep a record for each puzzle here, and resume from it.")
     ] = None,
     as_json: options.Json = False,
     model: options.Model = None,
     search: options.Search = None,
-    judge: Annotated[str, typer.Option(metavar="NAME", help=_JUDGES)] = "model",
+    judge: Annotated[str | None, typer.Option(metavar="NAME", help=f"{options.JUDGES} [default: model]")] = None,
+    verifier: options.Verifier = None,
     budget: options.Budget = None,
+    flops: options.Flops = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
+    precision: options.Precision = "auto",
     size: options.Size = None,
     box: options.Box = None,
     symbols: options.Symbols = None,
+    width: options.Width = None,
 ) -> None:
     """Score a model: accuracy, cost and time."""
-    how = {"model": model, "search": search, "judge": judge, "budget": budget, "seed": seed, "device": device}
-    form = {"size": size, "box": box, "symbols": symbols}
+    how: dict[str, Any] = {"model": model, "search": search, "judge": judge, "verifier": verifier, "seed": seed}
+    how |= {"budget": budget, "flops": flops, "device": device, "threads": threads, "precision": precision}
+    how |= {"size": size, "box": box, "symbols": symbols, "width": width}
     with Meter() as meter:
 
         def show(record: "Record") -> None:
@@ -92,5 +99,5 @@ def evaluate(
                 meter.say(f"puzzle {record.index + 1} is invalid: {record.message}")
             meter.show(f"{record.index + 1:,} puzzles", (record.index + 1) / limit if limit else None)
 
-        report = mullover.evaluate(task, source, limit=limit, out=out, progress=show, threads=threads, **how, **form)
+        report = mullover.evaluate(task, source, limit=limit, out=out, progress=show, **how)
     print(json.dumps(report) if as_json else report)

@@ -2,11 +2,14 @@
 
 import functools
 import hashlib
+import heapq
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mullover.data.hub import Address
 from mullover.data.sources import Entry, Source, describe, read_entries
 from mullover.errors import MulloverError
 from mullover.tasks.base import Answer, Invalid, PuzzleError, Task
@@ -29,10 +32,15 @@ class Dataset:
         return checksum.hexdigest()
 
 
-def read_dataset(task: Task[Any], source: Source) -> Dataset:
-    """Every row must be a puzzle with a right answer; the error lists those that are not."""
-    pairs, faults = [], []
-    for entry in read_entries(task, source):
+def read_dataset(
+    task: Task[Any], source: Source, split: str = "train", sample: int | None = None, seed: int = 0
+) -> Dataset:
+    """Every row, or each of a seeded sample, must be a puzzle with a right answer; the error lists the others."""
+    pairs, faults, entries = [], [], read_entries(task, source, split)
+    if sample is not None:
+        draws = random.Random(seed)
+        entries = iter(sorted(heapq.nsmallest(sample, entries, lambda _: draws.random()), key=lambda entry: entry.line))
+    for entry in entries:
         try:
             pairs.append(_pair(task, entry))
         except PuzzleError as error:
@@ -40,7 +48,7 @@ def read_dataset(task: Task[Any], source: Source) -> Dataset:
     if faults:
         more = [f"  and {len(faults) - _FAULTS_SHOWN:,} more"] if len(faults) > _FAULTS_SHOWN else []
         raise MulloverError("\n".join([f"cannot train with {describe(source)}:", *faults[:_FAULTS_SHOWN], *more]))
-    return Dataset(task, Path(describe(source)).name, pairs)
+    return Dataset(task, str(source) if Address.parse(source) else Path(describe(source)).name, pairs)
 
 
 def _pair(task: Task[Any], entry: Entry) -> tuple[Any, Answer]:

@@ -10,10 +10,13 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
+from mullover.data.arrays import INPUTS, read_arrays
+from mullover.data.hub import Address
 from mullover.errors import MulloverError
 from mullover.tasks.base import Example, Invalid, Task
 
-# A path; "-" for standard input; the text of a file; or its lines, each a string or a row of cells.
+# A path; a data set's Hugging Face name; "-" for standard input; the text of a file;
+# or its lines, each a string or a row of cells.
 Source: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 Entry: TypeAlias = Example[Any] | Invalid
 
@@ -21,10 +24,16 @@ LONGEST_LINE = 10_000_000
 _FILE_NAME = re.compile(r"[^\n,]{0,250}\.(?![xX]+$)[A-Za-z]{2,10}")
 
 
-def read_entries(task: Task[Any], source: Source) -> Iterator[Entry]:
-    """Raises at once if the source cannot be read or holds no puzzle; then streams."""
-    name = describe(source)
-    entries = task.read(_lines(source, name))
+def read_entries(task: Task[Any], source: Source, split: str = "test") -> Iterator[Entry]:
+    """Raises at once if the source cannot be read or holds no puzzle; then streams.
+
+    `split` is the part to take from a whole data set.
+    """
+    name, source = describe(source), _locate(source, split)
+    if isinstance(source, Path) and source.is_dir():
+        entries = read_arrays(task, source)
+    else:
+        entries = task.read(_lines(source, name))
     first = next(entries, None)
     if first is None and isinstance(source, str) and not is_file(source) and source != "-":
         raise MulloverError(f"{source[:100]!r} is neither a file nor a {task.name} puzzle")
@@ -33,8 +42,26 @@ def read_entries(task: Task[Any], source: Source) -> Iterator[Entry]:
     return chain([first], entries)
 
 
+def _locate(source: Source, split: str) -> Source:
+    """The file or the array folder that a data set's name or folder stands for."""
+    if address := Address.parse(source):
+        path = address.fetch(
+            "dataset", [f"{split}.csv", f"{split}/all__*", f"{split}/dataset.json", "all__*", "dataset.json"]
+        )
+    elif isinstance(source, str | os.PathLike) and is_file(source):
+        path = Path(source)
+    else:
+        return source
+    if not path.is_dir() or (path / INPUTS).is_file():
+        return path
+    for part in (path / f"{split}.csv", path / split / INPUTS):
+        if part.is_file():
+            return part if part.suffix == ".csv" else part.parent
+    raise MulloverError(f"{source} is a folder without {split}.csv, {split}/{INPUTS} or {INPUTS}; name a file in it")
+
+
 def describe(source: Source) -> str:
-    if is_file(source):
+    if is_file(source) or Address.parse(source):
         return str(source)
     return "standard input" if isinstance(source, str) and source == "-" else "the input"
 

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from mullover import hardware, settings, storage
+from mullover import hardware, settings
 from mullover.data.sources import Entry, Source, read_entries
 from mullover.errors import MulloverError, require_whole
 from mullover.evaluation.journal import Journal, open_journal
@@ -66,13 +66,12 @@ def evaluate(
     is kept in that folder, and a second call goes on where the first one stopped.
     """
     require_whole(1, limit=limit)
-    options["judge"] = options.get("judge") or "model"
+    options["judge"] = options.get("judge") or ("verifier" if options.get("verifier") else "model")
     solver = Solver(task, **options)
     engine, model = solver.engine, solver.model
-    entries = islice(read_entries(solver.task, source), limit)
-    setup = {"task": solver.task.name, "search": engine.search.name, "judge": engine.judge.name}
-    asked = setup | {"budget": solver.budget, "seed": solver.seed, "model_sha256": storage.digest(model.tensors)}
-    tuning = {"policy": settings.plain(model.config.policy), "threshold": engine.judge.threshold}
+    entries = map(solver.admit, islice(read_entries(solver.task, source), limit))
+    asked = solver.describe()
+    tuning = {"policy": settings.plain(getattr(model.config, "policy", None))} | engine.judge.describe()
 
     scores, done, seconds = Scores(), 0, 0.0
     with open_journal(Path(out), asked | tuning) if out else contextlib.nullcontext() as journal:
@@ -92,8 +91,9 @@ def evaluate(
 
         reasoner, summary = engine.reasoner, scores.summary()
         timing = {"seconds": seconds, "puzzles_per_second": summary["puzzles"] / max(seconds, 1e-4)}
-        machine = f"{hardware.processor()}, device {reasoner.device}, {reasoner.workers} threads"
-        report = Report(summary | timing | {"model": model.name} | asked | {"hardware": machine})
+        threads = reasoner.threads or reasoner.workers
+        machine = f"{hardware.processor()}, device {reasoner.device}, {reasoner.precision}, {threads} threads"
+        report = Report(summary | timing | {"model": solver.name} | asked | {"hardware": machine})
         if journal:
             journal.conclude(report)
     return report

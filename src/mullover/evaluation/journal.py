@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from mullover import settings, storage
+from mullover import storage
 from mullover.errors import MulloverError
 from mullover.evaluation.scores import Record
 
@@ -47,17 +47,5 @@ class Journal:
 def open_journal(folder: Path, setup: dict[str, Any]) -> Iterator[Journal]:
     """Begin in an empty folder, or go on in one that was begun with the same `setup`."""
     setup = {"format_version": FORMAT_VERSION} | setup
-    if storage.holds_files(folder) and not (folder / SETUP).is_file():
-        raise MulloverError(f"{folder} holds something other than an evaluation; choose another folder")
-    with storage.claim(folder):
-        if (folder / SETUP).is_file():
-            try:
-                changed = settings.differences(dict(json.loads((folder / SETUP).read_bytes())), setup)
-            except (ValueError, TypeError) as error:
-                raise MulloverError(f"{folder / SETUP} is damaged") from error
-            if changed:
-                raise MulloverError(f"{folder} holds another evaluation: {'; '.join(changed)}")
-        else:
-            storage.write_whole(folder / SETUP, json.dumps(setup, indent=2) + "\n")
-        with (folder / RECORDS).open("a+b") as file:
-            yield Journal(folder, file)
+    with storage.claim_for(folder, SETUP, setup, "evaluation"), (folder / RECORDS).open("a+b") as file:
+        yield Journal(folder, file)

@@ -6,10 +6,14 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from mullover.data.sources import Entry
 from mullover.models.model import Model
 from mullover.results import Result
-from mullover.tasks.base import Example, PuzzleError
+from mullover.tasks.base import Answer, Example, PuzzleError
+
+Z95 = 1.959964
 
 
 @dataclass(frozen=True)
@@ -27,23 +31,29 @@ class Record:
     flops: int
     guesses: int
     message: str | None
+    covered: bool = False  # some answer that the search met was right
 
 
 def record_of(entry: Entry, result: Result, model: Model) -> Record:
-    task, question, cells, cells_right = result.task, None, 0, 0
+    task, question, label, cells, cells_right = result.task, None, None, 0, 0
     if isinstance(entry, Example) and task is not None:
         question = task.write(entry.puzzle)
         if entry.label is not None:
             with contextlib.suppress(PuzzleError):  # the summary's `labelled` then counts one fewer
                 label = task.read_answer(entry.puzzle, entry.label)
                 cells, cells_right = len(label), int((label == result.values).sum())
+    right = 0 < cells == cells_right if result.verified is None else result.verified
+
+    def is_right(answer: Answer) -> bool:
+        return bool(task.check(result.puzzle, answer)) if task and task.has_rules else np.array_equal(answer, label)  # type: ignore[arg-type]
+
     return Record(
         index=result.index,
         question=question,
         label=entry.label if isinstance(entry, Example) else None,
         status=result.status,
         answer=result.answer,
-        right=0 < cells == cells_right if result.verified is None else result.verified,
+        right=right,
         halted=result.confidence > model.config.thresholds["model"],
         cells=cells,
         cells_right=cells_right,
@@ -51,6 +61,7 @@ def record_of(entry: Entry, result: Result, model: Model) -> Record:
         flops=result.flops,
         guesses=result.guesses,
         message=result.message,
+        covered=right or any(is_right(candidate.answer) for candidate in result.candidates),
     )
 
 
@@ -69,6 +80,7 @@ class Scores:
             totals["invalid"] += 1
             return
         totals["solved"] += record.right
+        totals["covered"] += record.covered or record.right
         totals["accepted"] += accepted
         totals["wrong_accepts"] += accepted and not record.right
         totals["halted_rightly"] += record.halted == record.right
@@ -88,6 +100,7 @@ class Scores:
             "solved": totals["solved"],
             "accuracy": _ratio(totals["solved"], totals["puzzles"]),
             "interval": wilson_interval(totals["solved"], totals["puzzles"]),
+            "coverage": _ratio(totals["covered"], totals["puzzles"]),
             "accepted": totals["accepted"],
             "wrong_accepts": totals["wrong_accepts"],
             "invalid": totals["invalid"],
@@ -101,9 +114,9 @@ class Scores:
         }
 
 
-def wilson_interval(successes: int, trials: int) -> list[float]:
+def wilson_interval(successes: float, trials: int) -> list[float]:
     """The 95% score interval, which stays honest at 0% and 100%."""
-    z = 1.959964
+    z = Z95
     centre = successes + z * z / 2
     half = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4)
     low, high = ((centre + sign * half) / (trials + z * z) for sign in (-1, 1))

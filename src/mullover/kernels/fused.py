@@ -82,7 +82,9 @@ def look_ahead(
 
 @inner
 def _start_from(gone: NDArray[np.int32], latent: NDArray[np.float32], spare: Tree) -> None:
+    flops = spare.counters[FLOPS]
     spare.counters[:] = 0
+    spare.counters[FLOPS] = flops
     for node in range(len(gone)):
         spare.gone[node] = gone[node]
         if gone[node] == 0:

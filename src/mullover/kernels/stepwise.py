@@ -39,6 +39,11 @@ def open_rows(wiring: Wiring, tree: Tree) -> NDArray[np.bool_]:
 
 
 @compiled
+def step_flops(weights: Weights, tree: Tree) -> int:
+    return count_flops(weights, tree.graph.size[0], tree.graph.kind_starts[-1])
+
+
+@compiled
 def finish(weights: Weights, wiring: Wiring, policy: Policy, tree: Tree) -> None:
     """All that follows the network in one step."""
     tree.counters[machine.FLOPS] += count_flops(weights, tree.graph.size[0], tree.graph.kind_starts[-1])

@@ -1,75 +1,49 @@
 """A model as it is stored: a folder with `model.safetensors` and `config.json`. Neither holds code."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from mullover import settings, storage
-from mullover.errors import MulloverError, require_at_least
-from mullover.hardware import usable_cores
-from mullover.kernels.forward import Matrix
-from mullover.kernels.machine import Policy
-from mullover.models.narrower import FusedNarrower
-from mullover.models.reasoner import Reasoner
-from mullover.models.shape import Shape
+from mullover.errors import MulloverError
+from mullover.models.config import FORMAT_VERSION, Config, build_config
+from mullover.models.reasoner import Reasoner, Runtime
 
-FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 SHIPPED = Path(__file__).parent / "weights"
-
-
-@dataclass(frozen=True)
-class Config:
-    format_version: int
-    task: str
-    recipe: str
-    family: Literal["narrower"]
-    shape: Shape
-    policy: Policy
-    thresholds: dict[str, float]  # by judge, calibrated on validation
-    training: dict[str, Any]  # how it was made, with the data's hash; nothing reads it but people
-
-    def __post_init__(self) -> None:
-        if "model" not in self.thresholds:
-            raise MulloverError("thresholds lacks one for the judge 'model'")
-        check_policy(self.policy)
-
-
-def check_policy(policy: Policy) -> None:
-    require_at_least(1, patience=policy.patience, fewest_drops=policy.fewest_drops)
-    require_at_least(1, most_trees=policy.most_trees, restart_after=policy.restart_after)
-    require_at_least(0, caution=policy.caution, noise=policy.noise, forgetfulness=policy.forgetfulness)
+_BUFFERS = ("start", "prefix")  # a latent reasoner's initial states and puzzle vector, which its papers count apart
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     name: str
     config: Config
-    tensors: dict[str, Matrix]
+    tensors: dict[str, np.ndarray]
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {self.config.recipe} for {self.config.task}, {self.parameters:,} parameters>"
 
     @property
     def parameters(self) -> int:
-        return sum(array.size for array in self.tensors.values())
+        return sum(array.size for name, array in self.tensors.items() if name not in _BUFFERS)
 
     def info(self) -> dict[str, Any]:
-        # A narrower's step has no fixed cost: it shrinks with the board.
-        summary = {"name": self.name, "parameters": self.parameters, "flops_per_step": None}
-        return summary | dict(settings.plain(self.config))
+        buffers = sum(array.size for array in self.tensors.values()) - self.parameters
+        sizes = {"parameters": self.parameters, "buffers": buffers, "flops_per_step": self.config.flops_per_step}
+        return {"name": self.name} | sizes | dict(settings.plain(self.config))
 
-    def reasoner(self, device: str = "auto", threads: int | None = None, *, fused: bool = True) -> Reasoner[Any]:
-        """On the CPU this is the fused kernel, unless `fused` is false; elsewhere it is PyTorch."""
-        shape, policy, device = self.config.shape, self.config.policy, "cpu" if device == "auto" else device
-        if device == "cpu" and fused:
-            return FusedNarrower(shape, policy, self.tensors, threads or usable_cores())
-        from mullover.models.plain import PlainNarrower  # imports PyTorch
+    def reasoner(self, device: str = "auto", threads: int | None = None, **options: Any) -> Reasoner[Any]:
+        """The model made ready to run. The arguments are those of `Runtime`."""
+        return self.config.reasoner(self.tensors, Runtime(device, threads, **options))
 
-        return PlainNarrower(shape, policy, self.tensors, device)
+    def in_bf16(self) -> "Model":
+        """The same with its weights rounded, which halves its file."""
+        if self.config.layout is None:
+            raise MulloverError("a narrower's weights are always fp32")
+        return replace(self, tensors={name: array.astype("bfloat16") for name, array in self.tensors.items()})
 
     def save(self, folder: str | Path) -> None:
         folder = Path(folder)
@@ -104,7 +78,7 @@ def load(model: str | Path) -> Model:
                 raise MulloverError(f"it has no {file}" + "; finish its training with --resume" * unfinished)
         config = _read_config(folder / CONFIG)
         tensors = storage.load_tensors(folder / WEIGHTS)
-        _check_tensors(config.shape, tensors)
+        check_tensors(config, tensors, WEIGHTS, CONFIG)
     except MulloverError as error:
         raise MulloverError(f"cannot load the model in {folder}: {error}") from error
     return Model(name, config, tensors)
@@ -120,16 +94,16 @@ def _read_config(path: Path) -> Config:
         raise MulloverError(f"{CONFIG} has no format_version, so mullover did not write it")
     if version != FORMAT_VERSION:
         raise MulloverError(f"it has format {version}, and this mullover reads format {FORMAT_VERSION}; upgrade it")
-    return settings.build(Config, values, CONFIG)
+    return build_config(values, CONFIG)
 
 
-def _check_tensors(shape: Shape, tensors: dict[str, Matrix]) -> None:
-    """The kernel checks no bounds, so everything that it relies on is checked here."""
+def check_tensors(config: Config, tensors: dict[str, np.ndarray], weights_file: str, config_file: str) -> None:
+    """The narrower's kernel checks no bounds, so everything that it relies on is checked here."""
     found = {name: array.shape for name, array in tensors.items()}
-    expected = shape.tensor_shapes()
+    expected, types = config.tensor_shapes(), ["float32"] if config.layout is None else ["float32", "bfloat16"]
     for name in sorted(expected.keys() | found.keys()):
         if found.get(name) != expected.get(name):
             has, needs = found.get(name, "absent"), expected.get(name, "absent")
-            raise MulloverError(f"{name} is {has} in {WEIGHTS}, and {needs} according to {CONFIG}")
-        if tensors[name].dtype != np.float32 or not np.isfinite(tensors[name]).all():
-            raise MulloverError(f"{name} must hold finite 32-bit floats")
+            raise MulloverError(f"{name} is {has} in {weights_file}, and {needs} according to {config_file}")
+        if tensors[name].dtype.name not in types or not np.isfinite(tensors[name]).all():
+            raise MulloverError(f"{name} must hold finite numbers of type {' or '.join(types)}")

@@ -4,21 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import torch
 
-from mullover.errors import MulloverError
 from mullover.kernels import stepwise
 from mullover.kernels.forward import Matrix
 from mullover.kernels.machine import Policy
+from mullover.models.devices import find_device
 from mullover.models.narrower import Narrower, Narrowing
 from mullover.models.network import Network, hand_back, join
 from mullover.models.shape import Shape, pack
-
-
-def find_device(name: str) -> torch.device:
-    try:
-        return torch.ones(1, device=name).add(1).cpu().new_empty(0, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        reason = str(error).splitlines()[0].split(". ")[0]
-        raise MulloverError(f"the device {name!r} cannot be used here: {reason}") from error
 
 
 class PlainNarrower(Narrower):

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 
 @dataclass
@@ -11,12 +11,23 @@ class Work:
     """A request for steps on one puzzle. Each family's subclass holds the state that the steps advance."""
 
     steps: int  # the most to take; the engine lowers it to what the budget has left
+    reasoner: "Reasoner[Any] | None" = field(default=None, kw_only=True, repr=False)  # if not the engine's usual one
 
 
 @dataclass(frozen=True)
 class Spent:
     steps: int
     flops: int  # two for each multiply-add of every matrix product that was run
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where and how a model is run."""
+
+    device: str = "auto"
+    threads: int | None = None  # by default one for each core
+    precision: str = "auto"
+    fused: bool = True  # a narrower's kernel on the CPU
 
 
 W = TypeVar("W", bound=Work)
@@ -28,6 +39,8 @@ class Reasoner(ABC, Generic[W]):
     batch: int  # how many requests `run` takes at once
     workers: int  # how many threads may call `run` at once
     device: str
+    precision = "fp32"
+    threads: int | None = None  # if `run` itself uses several
 
     @abstractmethod
     def run(self, requests: Sequence[W]) -> list[Spent]:

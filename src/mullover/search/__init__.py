@@ -2,19 +2,28 @@
 
 from typing import Any
 
-from mullover.errors import MulloverError, choose
+from mullover import settings
+from mullover.errors import MulloverError
 from mullover.models.reasoner import Reasoner
 from mullover.search.backtrack import Backtrack
 from mullover.search.base import Search
+from mullover.search.hps import Hps
+from mullover.search.ics import Ics
+from mullover.search.plain import Depth, Plain
+from mullover.search.restarts import Ptrm, Resample, Rollouts, SettleFork
 
-SEARCHES: dict[str, type[Search]] = {search.name: search for search in (Backtrack,)}
+SEARCHES: dict[str, type[Search]] = {
+    search.name: search for search in (Backtrack, Plain, Depth, Ptrm, Rollouts, Resample, Hps, Ics, SettleFork)
+}
 
 
 def get_search(search: str | Search | None, reasoner: Reasoner[Any]) -> Search:
-    """The search of that name; by default the first that can drive the reasoner."""
+    """From its name, which may be followed by a preset and settings: "hps:paper:children=7".
+
+    By default it is the first that can drive the reasoner.
+    """
     fitting = [name for name, kind in SEARCHES.items() if isinstance(reasoner, kind.drives)]
-    if not isinstance(search, Search):
-        search = choose("search", search or fitting[0], SEARCHES)()
-    if not isinstance(reasoner, search.drives):
-        raise MulloverError(f"the search {search.name!r} cannot drive this model; these can: {', '.join(fitting)}")
-    return search
+    chosen = search if isinstance(search, Search) else settings.named("search", search or fitting[0], SEARCHES)[1]
+    if not isinstance(reasoner, chosen.drives):
+        raise MulloverError(f"the search {chosen.name!r} cannot drive this model; these can: {', '.join(fitting)}")
+    return chosen

@@ -4,6 +4,7 @@ The moves themselves are made by the compiled state machine in `kernels/machine.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from mullover.kernels.machine import (
@@ -17,19 +18,21 @@ from mullover.kernels.machine import (
 )
 from mullover.kernels.wiring import wire
 from mullover.models.narrower import Narrower, Narrowing
-from mullover.models.reasoner import Work
-from mullover.search.base import Attempt, Event, Proposal, Search
+from mullover.search.base import Attempt, Event, Proposal, Search, Wish
 from mullover.tasks.base import Encoding
 
 QUOTA = 1024  # steps in one request: some hundredths of a second
 
 
+@dataclass(frozen=True)
 class Backtrack(Search):
     name = "backtrack"
     drives = Narrower
-    default_budget = 200_000
 
-    def explore(self, attempt: Attempt, encoding: Encoding[Any], reasoner: Narrower) -> Iterator[Work | Proposal]:
+    def default_budget(self, reasoner: Narrower) -> int:
+        return 200_000
+
+    def explore(self, attempt: Attempt, encoding: Encoding[Any], reasoner: Narrower) -> Iterator[Wish]:
         wiring, live = wire(encoding.structure(attempt.puzzle)), encoding.candidates(attempt.puzzle)
         tree = new_tree(wiring, live, reasoner.shape.width, attempt.key, traced=attempt.trace is not None)
         rejected: Proposal | None = None

@@ -1,11 +1,11 @@
 """The interfaces of a search and of a judge, and the record that the engine keeps for each puzzle."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
-from mullover.models.reasoner import Reasoner, Work
+from mullover.models.reasoner import Reasoner, Spent, Work
 from mullover.tasks.base import Answer, Encoding
 
 
@@ -13,6 +13,11 @@ from mullover.tasks.base import Answer, Encoding
 class Proposal:
     answer: Answer
     confidence: float = float("-inf")  # the reasoner's own logit that the answer is right
+    final: bool = True  # false in the middle of a roll; a judge that costs steps may pass such an answer by
+    source: Any = None  # the puzzle with the hypotheses that led here, if there were any
+
+
+Wish: TypeAlias = Work | Sequence[Work] | Proposal  # several pieces of work are run side by side
 
 
 class Event(NamedTuple):
@@ -25,35 +30,68 @@ class Event(NamedTuple):
 
 
 @dataclass
+class Meter:
+    """What one puzzle may cost and has cost. Only the engine books to it."""
+
+    budget: int  # in steps
+    flop_budget: int | None = None
+    steps: int = 0
+    flops: int = 0
+    dearest_step: int = 0  # in FLOPs, so far
+
+    @property
+    def steps_left(self) -> int:
+        """Under a budget in FLOPs, one step is always allowed, to learn its cost."""
+        left = self.budget - self.steps
+        if self.flop_budget is None:
+            return left
+        return min(left, (self.flop_budget - self.flops) // self.dearest_step if self.steps else 1)
+
+    def book(self, spent: Spent) -> None:
+        self.steps, self.flops = self.steps + spent.steps, self.flops + spent.flops
+        self.dearest_step = max(self.dearest_step, -(-spent.flops // max(spent.steps, 1)), 1)
+
+
+@dataclass
 class Attempt:
-    """One puzzle's search. The engine books the cost; the search fills in what follows it."""
+    """One puzzle's search."""
 
     puzzle: Any
     key: int  # all randomness comes from this, which depends on the seed and the puzzle alone
-    budget: int
-    steps: int = 0
-    flops: int = 0
+    meter: Meter
     accepted: bool = False
 
     best: Proposal | None = None  # the accepted answer, or else the one to fall back on
+    seen: dict[bytes, Proposal] = field(default_factory=dict, repr=False)  # each answer met, at its most confident
     guesses: int = 0
     gave_up: str | None = None  # why it stopped with budget to spare
     trace: list[Event] | None = field(default=None, repr=False)  # a list if moves are to be recorded
 
-    @property
-    def steps_left(self) -> int:
-        return self.budget - self.steps
+    def meet(self, proposal: Proposal) -> None:
+        name = name_of(proposal.answer)
+        if name not in self.seen or proposal.confidence > self.seen[name].confidence:
+            self.seen[name] = proposal
+
+
+def name_of(answer: Answer) -> bytes:
+    return answer.tobytes()
 
 
 class Search(ABC):
-    """Decides what to run next for one puzzle. It is given neither the rules nor a label."""
+    """Decides what to run next for one puzzle. It is given neither the rules nor a label.
+
+    Each is a frozen dataclass, whose fields are its settings.
+    """
 
     name: ClassVar[str]
     drives: ClassVar[type[Reasoner[Any]]]
-    default_budget: ClassVar[int]
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     @abstractmethod
-    def explore(self, attempt: Attempt, encoding: Encoding[Any], reasoner: Any) -> Iterator[Work | Proposal]:
+    def default_budget(self, reasoner: Any) -> int: ...
+
+    @abstractmethod
+    def explore(self, attempt: Attempt, encoding: Encoding[Any], reasoner: Any) -> Iterator[Wish]:
         """Yield work for the engine to run, and answers for it to judge.
 
         The generator resumes after the work is done or the answer is rejected. It may be stopped at
@@ -61,12 +99,23 @@ class Search(ABC):
         """
 
 
+Scoring: TypeAlias = Generator[Work | Sequence[Work], None, float]
+
+
 class Judge(ABC):
     """Scores an answer, which is accepted above `threshold`. It is never given a label."""
 
     name: ClassVar[str]
+    ranks: ClassVar[bool] = False  # if nothing is accepted, fall back on what it scored highest
     threshold: float
 
     @abstractmethod
-    def score(self, puzzle: Any, proposal: Proposal) -> float | Generator[Work, None, float]:
-        """A judge that needs the network yields work, which is booked to the puzzle, and returns its score."""
+    def score(self, attempt: Attempt, proposal: Proposal) -> float | Scoring:
+        """A judge that needs a network yields work, which is booked to the puzzle, and returns its score.
+
+        The engine asks it for no more than one such score of each answer.
+        """
+
+    def describe(self) -> dict[str, Any]:
+        """All that its verdicts depend on, beside the model."""
+        return {"threshold": self.threshold}

@@ -1,18 +1,19 @@
-"""The one engine: it keeps a reasoner busy across puzzles, and books every step to the puzzle that took it."""
+"""The one engine: it keeps the reasoners busy across puzzles, and books every step to the puzzle that took it."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from mullover.models.reasoner import Reasoner, Spent, Work
-from mullover.search.base import Attempt, Judge, Proposal, Search
+from mullover.search.base import Attempt, Judge, Proposal, Search, name_of
 from mullover.tasks.base import Encoding
 
 T = TypeVar("T")
+Requests = Iterator[Work | Sequence[Work]]
 
 WINDOW = 8192  # how many puzzles may finish ahead of a slow one; it bounds memory
 
@@ -20,8 +21,11 @@ WINDOW = 8192  # how many puzzles may finish ahead of a slow one; it bounds memo
 @dataclass
 class _Slot:
     attempt: Attempt
-    requests: Iterator[Work]
-    work: Work | None = None  # None once the attempt is over
+    requests: Requests
+    pending: int = 0  # pieces of work; 0 once the attempt is over
+
+
+Piece = tuple[_Slot, Work]
 
 
 class _ThisThread(Executor):
@@ -33,25 +37,65 @@ class _ThisThread(Executor):
         return future
 
 
+class _Dispatch:
+    """A queue of work for each reasoner, and the batches that are under way."""
+
+    def __init__(self, usual: Reasoner[Any]) -> None:
+        self.usual, self.workers = usual, usual.workers
+        self.queues: defaultdict[Reasoner[Any], deque[Piece]] = defaultdict(deque, {usual: deque()})
+        self.running: dict[Future[list[Spent]], list[Piece]] = {}
+        self.done: SimpleQueue[Future[list[Spent]]] = SimpleQueue()
+        self.pool = ThreadPoolExecutor(self.workers, "mullover") if self.workers > 1 else _ThisThread()
+        self.pieces = 0
+
+    @property
+    def has_room(self) -> bool:
+        """Two batches for each worker, so that one is ready when the other ends."""
+        return self.pieces < 2 * self.workers * sum(reasoner.batch for reasoner in self.queues)
+
+    def resume(self, slot: _Slot) -> None:
+        """Run the slot's search and judge up to their next request, and queue what the budget allows of it."""
+        request, left = next(slot.requests, ()), slot.attempt.meter.steps_left
+        for work in [request] if isinstance(request, Work) else request:
+            if left > 0:
+                work.steps = min(work.steps, left)
+                self.queues[work.reasoner or self.usual].append((slot, work))
+                left, slot.pending, self.pieces = left - work.steps, slot.pending + 1, self.pieces + 1
+        if not slot.pending:
+            slot.requests = iter(())  # lets go of the search's memory
+
+    def advance(self) -> None:
+        """Start the fullest batches, and wait for one to end."""
+        while True:
+            reasoner, queue = max(self.queues.items(), key=lambda item: len(item[1]) / item[0].batch)
+            idle = self.workers - len(self.running)
+            if not queue or (idle <= 0 and (self.workers == 1 or len(queue) < reasoner.batch)):
+                break
+            pieces = [queue.popleft() for _ in range(min(reasoner.batch, math.ceil(len(queue) / max(idle, 1))))]
+            future = self.pool.submit(reasoner.run, [work for _, work in pieces])
+            self.running[future] = pieces
+            future.add_done_callback(self.done.put)
+        if self.running:
+            future = self.done.get()
+            for (slot, _), spent in zip(self.running.pop(future), future.result(), strict=True):
+                slot.attempt.meter.book(spent)
+                slot.pending, self.pieces = slot.pending - 1, self.pieces - 1
+                if not slot.pending:
+                    self.resume(slot)
+
+
 class Engine:
     def __init__(self, encoding: Encoding[Any], reasoner: Reasoner[Any], search: Search, judge: Judge) -> None:
         self.encoding, self.reasoner, self.search, self.judge = encoding, reasoner, search, judge
 
     def run(self, jobs: Iterable[tuple[T, Attempt | None]]) -> Iterator[tuple[T, Attempt | None]]:
         """Yield each job, in order, when its attempt is over. A job without one only keeps its place."""
-        workers, batch = self.reasoner.workers, self.reasoner.batch
-        source = iter(jobs)
+        source, dispatch = iter(jobs), _Dispatch(self.reasoner)
         line: deque[tuple[T, _Slot | None]] = deque()
-        waiting: deque[_Slot] = deque()
-        running: dict[Future[list[Spent]], list[_Slot]] = {}
-        done: SimpleQueue[Future[list[Spent]]] = SimpleQueue()
         failure: Exception | None = None
-        pool = ThreadPoolExecutor(workers, "mullover") if workers > 1 else _ThisThread()
         try:
             while True:
-                # Two batches for each worker, so that one is ready when the other ends.
-                active = len(waiting) + sum(map(len, running.values()))
-                while active < 2 * workers * batch and len(line) < WINDOW and failure is None:
+                while dispatch.has_room and len(line) < WINDOW and failure is None:
                     try:
                         tag, attempt = next(source)
                     except StopIteration:
@@ -61,61 +105,55 @@ class Engine:
                         break
                     slot = None if attempt is None else _Slot(attempt, self._requests(attempt))
                     line.append((tag, slot))
-                    active += slot is not None and self._resume(slot, waiting)
+                    if slot is not None:
+                        dispatch.resume(slot)
                 if not line:
                     break
-
-                while waiting and (len(running) < workers or len(waiting) >= batch):
-                    share = math.ceil(len(waiting) / max(workers - len(running), 1))
-                    slots = [waiting.popleft() for _ in range(min(batch, share))]
-                    future = pool.submit(self.reasoner.run, [slot.work for slot in slots])
-                    running[future] = slots
-                    future.add_done_callback(done.put)
-                if running:
-                    future = done.get()
-                    for slot, spent in zip(running.pop(future), future.result(), strict=True):
-                        slot.attempt.steps += spent.steps
-                        slot.attempt.flops += spent.flops
-                        self._resume(slot, waiting)
-
-                while line and (line[0][1] is None or line[0][1].work is None):
+                dispatch.advance()
+                while line and (line[0][1] is None or not line[0][1].pending):
                     tag, slot = line.popleft()
                     yield tag, None if slot is None else slot.attempt
         finally:
-            pool.shutdown(cancel_futures=True)
+            dispatch.pool.shutdown(cancel_futures=True)
         if failure is not None:
             raise failure
 
-    @staticmethod
-    def _resume(slot: _Slot, waiting: deque[_Slot]) -> bool:
-        """Run the slot's search and judge up to their next request, and queue it. False if it is over."""
-        left = slot.attempt.steps_left
-        slot.work = next(slot.requests, None)
-        if slot.work is None or left <= 0:
-            slot.work, slot.requests = None, iter(())  # lets go of the search's memory
-            return False
-        slot.work.steps = min(slot.work.steps, left)
-        waiting.append(slot)
-        return True
-
-    def _requests(self, attempt: Attempt) -> Iterator[Work]:
+    def _requests(self, attempt: Attempt) -> Requests:
+        paid_for: dict[bytes, tuple[float, Proposal]] = {}
         judged: Proposal | None = None
         for wish in self.search.explore(attempt, self.encoding, self.reasoner):
             if isinstance(wish, Proposal):
                 judged = wish
-                if (yield from self._judge(attempt, wish)):
+                if (yield from self._judge(attempt, wish, paid_for)):
                     return
-            elif attempt.steps_left > 0:
+            elif attempt.meter.steps_left > 0:
                 yield wish
             else:
                 break
-        if attempt.best is not None and attempt.best is not judged:
-            yield from self._judge(attempt, attempt.best)  # the fallback may be right after all
+        if self.judge.ranks and paid_for:
+            attempt.best = max(paid_for.values(), key=lambda scored: scored[0])[1]
+        elif attempt.best is not None and attempt.best is not judged:
+            yield from self._judge(attempt, attempt.best, paid_for)  # the fallback may be right after all
 
-    def _judge(self, attempt: Attempt, proposal: Proposal) -> Generator[Work, None, bool]:
-        score = self.judge.score(attempt.puzzle, proposal)
+    def _judge(
+        self, attempt: Attempt, proposal: Proposal, paid_for: dict[bytes, tuple[float, Proposal]]
+    ) -> Generator[Work | Sequence[Work], None, bool]:
+        attempt.meet(proposal)
+        if name_of(proposal.answer) in paid_for:
+            return False
+        score = self.judge.score(attempt, proposal)
         if isinstance(score, Generator):
-            score = yield from score
+            try:
+                while (request := next(score)) and attempt.meter.steps_left >= _steps_of(request):
+                    yield request
+                return False  # the budget cannot pay for a verdict
+            except StopIteration as end:
+                score = float(end.value)
+            paid_for[name_of(proposal.answer)] = score, proposal
         if score > self.judge.threshold:
             attempt.best, attempt.accepted = proposal, True
         return attempt.accepted
+
+
+def _steps_of(request: Work | Sequence[Work]) -> int:
+    return request.steps if isinstance(request, Work) else sum(work.steps for work in request)

@@ -1,12 +1,25 @@
 """Who says that an answer is right."""
 
-from collections.abc import Callable
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
-from mullover.errors import MulloverError, choose
+import numpy as np
+
+from mullover import settings, storage
+from mullover.errors import MulloverError, require_between
+from mullover.models.config import VerifierConfig
+from mullover.models.latent.rolls import Latent
 from mullover.models.model import Model
-from mullover.search.base import Judge, Proposal
-from mullover.tasks.base import Task
+from mullover.models.reasoner import Reasoner, Runtime
+from mullover.search.base import Attempt, Judge, Proposal, Scoring
+from mullover.search.rolling import Explorer, require_lanes
+from mullover.tasks.base import Encoding, Task
+
+_ORIGINS = {"verifier": 1 << 40, "agreement": 2 << 40}  # added to a puzzle's key, far from those of its search
 
 
 class ModelJudge(Judge):
@@ -14,10 +27,10 @@ class ModelJudge(Judge):
 
     name = "model"
 
-    def __init__(self, model: Model) -> None:
-        self.threshold = model.config.thresholds[self.name]
+    def __init__(self, threshold: float) -> None:
+        self.threshold = threshold
 
-    def score(self, puzzle: Any, proposal: Proposal) -> float:
+    def score(self, attempt: Attempt, proposal: Proposal) -> float:
         return proposal.confidence
 
 
@@ -32,15 +45,162 @@ class CheckerJudge(Judge):
             raise MulloverError(f"the task {task.name} has no rules to check; use the judge 'model'")
         self._check = task.check
 
-    def score(self, puzzle: Any, proposal: Proposal) -> float:
-        return 1.0 if self._check(puzzle, proposal.answer) else 0.0
+    def score(self, attempt: Attempt, proposal: Proposal) -> float:
+        return 1.0 if self._check(attempt.puzzle, proposal.answer) else 0.0
 
 
-JUDGES: dict[str, Callable[[Task[Any], Model], Judge]] = {
-    "model": lambda task, model: ModelJudge(model),
-    "checker": lambda task, model: CheckerJudge(task),
+@dataclass(frozen=True)
+class JudgeSettings:
+    threshold: float | None = None  # by default the one that was calibrated for the model
+
+
+@dataclass(frozen=True)
+class CostlySettings(JudgeSettings):
+    gate: float = 0.0  # in the middle of a roll, an answer is looked at only above this confidence
+
+
+@dataclass(frozen=True)
+class AgreementSettings(CostlySettings):
+    views: int = 2
+    segments: int | None = None  # the most for a view; by default as in training
+    hints: float = 0.3  # the share of the answer's free cells that each view is given
+
+    def __post_init__(self) -> None:
+        require_lanes(views=self.views)
+        require_between(1, 2**20, segments=self.segments)
+        require_between(0, 1, hints=self.hints)
+
+
+@dataclass(frozen=True)
+class VerifierSettings(CostlySettings):
+    views: int = 1  # each verifier's score is its mean over so many restatements, the first being none
+
+    def __post_init__(self) -> None:
+        require_lanes(views=self.views)
+
+
+class _CostlyJudge(Judge):
+    chosen: CostlySettings
+
+    def score(self, attempt: Attempt, proposal: Proposal) -> float | Scoring:
+        return (
+            self.examine(attempt, proposal) if proposal.final or proposal.confidence > self.chosen.gate else -math.inf
+        )
+
+    @abstractmethod
+    def examine(self, attempt: Attempt, proposal: Proposal) -> Scoring: ...
+
+    def describe(self) -> dict[str, Any]:
+        return dict(settings.plain(self.chosen)) | super().describe()
+
+
+class AgreementJudge(_CostlyJudge):
+    """The halting head across symmetric views.
+
+    Each view of the input that gave the answer is solved afresh, and must come to the same answer. The score is the
+    lowest confidence with which one does. Hints from the answer make a right one easy to find again, and a wrong one no
+    easier; without them this is ICS's confirmation.
+    """
+
+    name = "agreement"
+    chosen: AgreementSettings
+
+    def __init__(self, encoding: Encoding[Any], reasoner: Latent, chosen: AgreementSettings, threshold: float) -> None:
+        self.encoding, self.reasoner, self.chosen, self.threshold = encoding, reasoner, chosen, threshold
+
+    def examine(self, attempt: Attempt, proposal: Proposal) -> Scoring:
+        source = attempt.puzzle if proposal.source is None else proposal.source
+        own = Attempt(
+            source, attempt.key + _ORIGINS[self.name] + attempt.meter.steps * self.chosen.views, attempt.meter
+        )
+        explorer, rng = Explorer(own, self.encoding, self.reasoner, early_exit=False), np.random.default_rng(own.key)
+        cells = np.flatnonzero(explorer.tokens.free)
+        cells = cells[self.encoding.hints(source)[cells, proposal.answer[cells]]]
+        lowest = math.inf
+        for _ in range(self.chosen.views):
+            hinted = rng.permutation(cells)[: round(self.chosen.hints * len(cells))].tolist()
+            view, highest = (
+                explorer.branch([(cell, proposal.answer[cell]) for cell in hinted], restated=True),
+                -math.inf,
+            )
+            while view.roll.depth < (self.chosen.segments or self.reasoner.segments) and highest <= self.threshold:
+                yield view.roll
+                view.look()
+                if np.array_equal(view.answer, proposal.answer):
+                    highest = max(highest, view.confidence)
+            lowest = min(lowest, highest)
+            if lowest <= self.threshold:
+                break
+        return lowest
+
+
+class VerifierJudge(_CostlyJudge):
+    """A second network, or a committee that must be unanimous. The score is the least margin over a threshold."""
+
+    name, ranks = "verifier", True
+    chosen: VerifierSettings
+
+    def __init__(
+        self, encoding: Encoding[Any], models: Sequence[Model], runtime: Runtime, chosen: VerifierSettings
+    ) -> None:
+        self.encoding, self.models, self.chosen, self.threshold = encoding, models, chosen, chosen.threshold or 0.0
+        self.members = []
+        for model in models:
+            if not isinstance(model.config, VerifierConfig):
+                raise MulloverError(f"the model {model.name} is no verifier; the recipe verifier trains one")
+            self.members.append((model.config.verifier(model.tensors, runtime), model.config.thresholds["model"]))
+
+    def examine(self, attempt: Attempt, proposal: Proposal) -> Scoring:
+        key, views = attempt.key + _ORIGINS[self.name], [(attempt.puzzle, proposal.answer)]
+        rng = np.random.default_rng(key)
+        for _ in range(1, self.chosen.views):
+            puzzle, symmetry = self.encoding.restate(attempt.puzzle, rng)
+            views.append((puzzle, symmetry.apply(proposal.answer)))
+        least = math.inf
+        for verifier, threshold in self.members:
+            scores = []
+            for puzzle, answer in views:
+                scores.append((yield from verifier.inspect(self.encoding.tokens(puzzle), answer, key)))
+            least = min(least, fmean(scores) - threshold)
+            if least <= self.threshold:
+                break
+        return least
+
+    def describe(self) -> dict[str, Any]:
+        members = [[storage.digest(model.tensors), model.config.thresholds["model"]] for model in self.models]
+        return super().describe() | {"verifiers": members}
+
+
+JUDGES: dict[str, type[Any]] = {
+    "model": JudgeSettings,
+    "agreement": AgreementSettings,
+    "verifier": VerifierSettings,
+    "checker": settings.Nothing,
 }
 
 
-def get_judge(judge: str | Judge, task: Task[Any], model: Model) -> Judge:
-    return judge if isinstance(judge, Judge) else choose("judge", judge, JUDGES)(task, model)
+def get_judge(
+    judge: str | Judge,
+    task: Task[Any],
+    model: Model,
+    reasoner: Reasoner[Any],
+    verifiers: Sequence[Model],
+    runtime: Runtime,
+) -> Judge:
+    """From its name, which may be followed by settings: "agreement:views=3"."""
+    if isinstance(judge, Judge):
+        return judge
+    name, chosen = settings.named("judge", judge, JUDGES)
+    if verifiers and name != "verifier":
+        raise MulloverError(f"a verifier is given, but the judge is {name!r}; say --judge verifier")
+    if name == "checker":
+        return CheckerJudge(task)
+    if name == "verifier":
+        return VerifierJudge(task.encoding, verifiers, runtime, chosen)
+    thresholds = model.config.thresholds
+    threshold = thresholds.get(name, thresholds["model"]) if chosen.threshold is None else chosen.threshold
+    if name == "model":
+        return ModelJudge(threshold)
+    if not isinstance(reasoner, Latent):
+        raise MulloverError("the judge 'agreement' needs a latent reasoner; these take any: model, verifier, checker")
+    return AgreementJudge(task.encoding, reasoner, chosen, threshold)

@@ -5,9 +5,10 @@ from typing import Any
 
 from mullover.errors import MulloverError, choose
 from mullover.tasks.base import Task
+from mullover.tasks.maze import Mazes
 from mullover.tasks.sudoku import Sudoku
 
-TASKS: dict[str, type[Task[Any]]] = {"sudoku": Sudoku}
+TASKS: dict[str, type[Task[Any]]] = {"sudoku": Sudoku, "maze": Mazes}
 
 
 def get_task(task: str | Task[Any], **options: Any) -> Task[Any]:

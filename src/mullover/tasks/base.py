@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mullover.errors import MulloverError
 from mullover.tasks.structure import Signature, Structure
+from mullover.tasks.tokens import Layout, Tokens
 
 P = TypeVar("P")  # a task's own type of puzzle; it never holds the answer
 
@@ -57,28 +58,39 @@ class Symmetry:
 class Encoding(ABC, Generic[P]):
     """All that a reasoner or a search may know of a task. The rules cannot be reached from here."""
 
-    @property
-    @abstractmethod
-    def signature(self) -> Signature:
-        """The signature of every structure that `structure` returns."""
-
-    @abstractmethod
-    def structure(self, puzzle: P) -> Structure:
-        """Which candidates each constraint spans."""
-
     @abstractmethod
     def candidates(self, puzzle: P) -> NDArray[np.bool_]:
         """[V, values]: a given's own value, and every value elsewhere. Nothing is deduced."""
 
-    # The narrower needs none of the rest. They serve reasoners and searches that change the input itself.
+    # For the narrower.
 
-    def tokens(self, puzzle: P) -> NDArray[np.int64]:
-        """The puzzle for a reasoner that reads a sequence. Token 0 is padding."""
+    @property
+    def signature(self) -> Signature:
+        """The signature of every structure that `structure` returns."""
+        raise MulloverError("this task declares no structure for a narrower; use a latent recipe, such as repair")
+
+    def structure(self, puzzle: P) -> Structure:
+        """Which candidates each constraint spans."""
+        raise NotImplementedError
+
+    # For latent reasoners, and the searches that change their input.
+
+    augments = False  # whether training may restate a puzzle and its label
+
+    def tokens(self, puzzle: P) -> Tokens:
+        """The puzzle for a reasoner that reads a sequence, with a cell for each variable."""
         raise MulloverError("this task has no tokens")
+
+    def layout(self, puzzle: P) -> Layout:
+        return self.tokens(puzzle).layout
 
     def pin(self, puzzle: P, variable: int, value: int) -> P:
         """The puzzle with a hypothesis written in as a given."""
         raise MulloverError("this task cannot take a hypothesis in its input")
+
+    def hints(self, puzzle: P) -> NDArray[np.bool_]:
+        """[V, values]: the hypotheses that `pin` can write."""
+        return self.candidates(puzzle)
 
     def restate(self, puzzle: P, rng: np.random.Generator) -> tuple[P, Symmetry]:
         """The same puzzle under a random symmetry."""
@@ -118,6 +130,14 @@ class Task(ABC, Generic[P]):
     @property
     def has_rules(self) -> bool:
         return type(self).check is not Task.check
+
+    def layout_of(self, cells: int | None, vocabulary: int | None = None) -> Layout:
+        """The layout of others' arrays and checkpoints, from what they show of it."""
+        raise MulloverError(f"the task {self.name} has no published tokens")
+
+    def write_tokens(self, tokens: NDArray[np.int64]) -> str:
+        """A row of such arrays, as `write` or `write_answer` gives it. An unknown token becomes "!"."""
+        raise MulloverError(f"the task {self.name} has no published tokens")
 
     def generate(self, rng: np.random.Generator) -> tuple[P, Answer]:
         """A new puzzle and its answer. It may be called from several threads at once."""

@@ -45,19 +45,29 @@ def find_header(head: Sequence[str], resembles_puzzle: Callable[[str], bool]) ->
     return None
 
 
-def read_rows(header: Header, lines: Iterable[str], resembles_puzzle: Callable[[str], bool]) -> Iterator[Row | Invalid]:
-    """The rows of `lines`, which follow the header. Empty rows, comments and repeated headers are skipped."""
+def read_rows(
+    header: Header, lines: Iterable[str], resembles_puzzle: Callable[[str], bool], *, spaces_count: bool = False
+) -> Iterator[Row | Invalid]:
+    """The rows of `lines`, which follow the header. Empty rows, comments and repeated headers are skipped.
+
+    With `spaces_count`, a space or a # at a field's end is part of the puzzle.
+    """
+    padding = re.compile(
+        f'(^|(?<={header.delimiter})) +(?="[^{header.delimiter}])|(?<=[^{header.delimiter}]") +(?={header.delimiter}|$)'
+    )
     for line, text in _join_quoted(header, lines, resembles_puzzle):
+        text = padding.sub("", text) if spaces_count else text  # outside quotes, they are no part of it
         try:
-            split = next(csv.reader([text], delimiter=header.delimiter, skipinitialspace=True))
+            split = next(csv.reader([text], delimiter=header.delimiter, skipinitialspace=not spaces_count))
         except csv.Error as error:
             yield Invalid(line, f"the row cannot be split into columns: {error}")
             continue
-        fields = dict(enumerate(field.strip() for field in split))
+        fields = dict(enumerate(field if spaces_count else field.strip() for field in split))
         puzzle = fields.get(header.puzzle_column, "")
-        if not any(fields.values()) or puzzle.lower() in PUZZLE_COLUMNS:
+        if not any(map(str.strip, split)) or puzzle.strip().lower() in PUZZLE_COLUMNS:
             continue
-        if fields[0].startswith(("#", "```")) and (header.puzzle_column == 0 or len(fields) <= header.puzzle_column):
+        comment = fields[0].startswith(("#", "```")) and not (spaces_count and resembles_puzzle(fields[0]))
+        if comment and (header.puzzle_column == 0 or len(fields) <= header.puzzle_column):
             continue
         if puzzle:
             yield Row(line, puzzle, None if header.answer_column is None else fields.get(header.answer_column))

@@ -17,7 +17,7 @@ from torch import Tensor
 from mullover.errors import require_at_least
 from mullover.kernels import fused, stepwise
 from mullover.kernels.graph import BRANCH
-from mullover.kernels.machine import new_tree
+from mullover.kernels.machine import FLOPS, new_tree
 from mullover.models.narrower import FusedNarrower
 from mullover.training.episodes import Episode
 
@@ -46,6 +46,7 @@ class Trials:
         self.settings, self.narrower, self.pool = settings, narrower, pool
         self.scores: list[Tensor] = []
         self.progress: list[Future[NDArray[np.float64]]] = []
+        self.flops = 0  # complete once `loss` has returned
 
     def add(self, episode: Episode, scores: Tensor, first_row: int, rng: np.random.Generator) -> None:
         """Try guesses on a stalled board, whose rows start at `first_row` of `scores`."""
@@ -59,7 +60,9 @@ class Trials:
         def try_them() -> NDArray[np.float64]:
             spare = new_tree(wiring, (gone == 0).reshape(-1, wiring.values), narrower.shape.width, key=0)
             space, steps = narrower.workspace(wiring), self.settings.steps
-            return fused.look_ahead(narrower.weights, wiring, narrower.policy, gone, latent, nodes, spare, space, steps)
+            got = fused.look_ahead(narrower.weights, wiring, narrower.policy, gone, latent, nodes, spare, space, steps)
+            self.flops += int(spare.counters[FLOPS])
+            return got
 
         self.progress.append(self.pool.submit(try_them))
         self.scores.append(scores[torch.from_numpy(first_row + rows), BRANCH])

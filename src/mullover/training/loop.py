@@ -2,26 +2,25 @@
 
 import contextlib
 import copy
+import logging
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from mullover import hardware, storage
-from mullover.data.sources import Source
-from mullover.errors import MulloverError, choose, require_at_least, require_whole
-from mullover.models.model import FORMAT_VERSION, Model
-from mullover.settings import differences
-from mullover.tasks.base import Task
-from mullover.training import run
-from mullover.training.plan import RECIPES, Plan, make_plan, resolve_settings, storable
-from mullover.training.validation import better, validate
+from mullover import hardware
+from mullover.models.model import Model
+from mullover.training import run, team
+from mullover.training.descent import Diverged
+from mullover.training.plan import Plan
+from mullover.training.recipe import Recipe
+from mullover.training.validation import better
 
-SAVE_EVERY = 15.0  # seconds
+SAVE_EVERY = 15.0  # seconds; longer where saving would take over a twentieth of the time
 LOG_EVERY = 25  # updates
 
 
@@ -32,104 +31,41 @@ class Progress:
     note: str = ""
 
 
-def train(
-    task: str | Task[Any],
-    source: Source | None = None,
-    *,
-    out: str | Path,
-    validation: Source | None = None,
-    recipe: str | None = None,
-    preset: str | None = None,
-    config: str | Path | None = None,
-    settings: Mapping[str, Any] | None = None,
-    steps: int | None = None,
-    minutes: float | None = None,
-    seed: int | None = None,
-    device: str = "auto",
-    resume: bool = False,
-    progress: Callable[[Progress], None] = lambda progress: None,
-    **task_options: Any,
-) -> Model:
-    """Train a model into the folder `out`, and return the best one by validation.
-
-    Args:
-        source: puzzles with answers; without it, the task generates some.
-        validation: unseen puzzles with answers; without it, a tenth of `source` is held out.
-        preset, config, settings: changes to the recipe's settings by name, from a TOML file, and directly.
-        steps, minutes: the length of the whole run, in updates or in time.
-        resume: go on with the run in `out`. What is not given again is as it was; a longer length extends it.
-    """
-    folder = Path(out)
-    require_whole(0, steps=steps, seed=seed)
-    require_at_least(0, minutes=minutes)
-    if steps is not None and minutes is not None:
-        raise MulloverError("give the length in steps or in minutes, not both")
-
-    with contextlib.ExitStack() as held:
-        checkpoint = held.enter_context(run.reopen(folder)) if resume else None
-        if checkpoint is None:
-            _refuse_to_overwrite(folder)
-        before = checkpoint.history.identity if checkpoint else {}
-        given = {"source": source, "validation": validation, **task_options}
-        inputs = (checkpoint.history.inputs if checkpoint else {}) | {k: v for k, v in given.items() if v is not None}
-
-        kind = choose("recipe", recipe or before.get("recipe", "narrower"), RECIPES)
-        chosen = resolve_settings(kind, before.get("settings", {}), preset, config, settings)
-        seed = before.get("seed", 0) if seed is None else seed
-        plan = make_plan(task, kind, chosen, seed, lambda done: progress(Progress("generating", done)), **inputs)
-        if checkpoint is None:
-            checkpoint = run.Checkpoint(run.History(FORMAT_VERSION, plan.identity, kind.default_steps))
-        elif changed := differences(before, plan.identity):
-            raise MulloverError(f"cannot resume the run in {folder}, which was started otherwise: {'; '.join(changed)}")
-        checkpoint.history.inputs = storable(inputs)
-        if steps is not None or minutes is not None:
-            checkpoint.history.steps, checkpoint.history.minutes = steps, minutes
-
-        loop = _Loop(plan, checkpoint, folder, device)
-        if not resume:  # only now, so that a bad request leaves nothing behind
-            held.enter_context(storage.claim(folder))
-            _refuse_to_overwrite(folder)  # another run may have come and gone meanwhile
-        return loop.train(progress)
-
-
-def _refuse_to_overwrite(folder: Path) -> None:
-    if storage.holds_files(folder):
-        hint = "continue it with --resume, or " if (folder / run.CHECKPOINT).exists() else ""
-        raise MulloverError(f"{folder} is not empty, and nothing is ever overwritten; {hint}choose another folder")
-
-
-class _Loop:
+class Loop:
     def __init__(self, plan: Plan, checkpoint: run.Checkpoint, folder: Path, device: str) -> None:
         self.plan, self.folder = plan, folder
         self.history, self.best = checkpoint.history, checkpoint.best
-        self.recipe = plan.recipe(plan.settings, plan.data, plan.seed, device)
+        together = plan.recipe.shares_work
+        self.crew = team.Crew(plan.recipe, plan.settings, plan.data, plan.seed, device, together=together)
+        self.recipe: Recipe = self.crew.own
+        if team.size() > 1 and not together:
+            logging.getLogger(__name__).warning(f"the {plan.recipe.name} recipe trains in the first process alone")
+        self.recipe.check(plan.validation)
         if checkpoint.recipe:
-            self.recipe.restore(checkpoint.recipe)
+            self.crew.call("restore", checkpoint.recipe)
         self.origin = time.monotonic() - self.history.seconds
         self.wrap_up = 1.0  # seconds that the latest validation took, and so the final one may
 
     def train(self, report: Callable[[Progress], None]) -> Model:
         history, note = self.history, ""
         with _deferred_interrupt() as interrupted:
-            saved = self._save()
+            self._save()
             while (done := self._share_done()) < 1 and not interrupted.is_set():
                 report(Progress("training", done, f"update {history.step:,}{note}"))
-                history.recent += (self.recipe.update(history.step),)
-                history.step += 1
+                self._update(done)
                 if history.step % self.plan.settings.validate_every == 0:
                     began = time.monotonic()
                     self.best, row = self._validate(history)
                     self.wrap_up = time.monotonic() - began
-                    note = f", validation {row['accuracy']:.1%} at {row['flops_per_puzzle'] / 1e9:.3f} GFLOP"
-                    saved = self._save()
+                    note = f", validation {row['accuracy']:.1%}"
+                    self._save()
                 elif history.step % LOG_EVERY == 0:
                     self._log(history, {})
-                if time.monotonic() - saved > SAVE_EVERY:
-                    saved = self._save()
+                if time.monotonic() > self.save_due:
+                    self._save()
             self._save()
         if interrupted.is_set():
-            last = self._export()
-            run.publish(self.folder, history, self.best or last, last)
+            self._publish_unscored()
             raise KeyboardInterrupt(f"saved after update {history.step:,}; go on with --resume")
 
         # A validation off the schedule stays out of the checkpoint, so that an extended run equals a longer one.
@@ -138,6 +74,22 @@ class _Loop:
             best, _ = self._validate(copy.copy(history))
         report(Progress("training", 1, f"update {history.step:,}{note}"))
         return replace(best, name=str(self.folder))
+
+    def _update(self, done: float) -> None:
+        history, began = self.history, time.monotonic()
+        try:
+            metrics = self.crew.call("update", history.step, done)
+        except Diverged as error:
+            self._publish_unscored()
+            kept = f"the last good weights are in {self.folder / run.LAST}"
+            raise Diverged(f"{error}, so training has stopped; {kept}") from error
+        history.flops += metrics.pop("flops")
+        history.update_seconds += time.monotonic() - began
+        history.recent, history.step = (*history.recent, metrics), history.step + 1
+
+    def _publish_unscored(self) -> None:
+        last = self._export()
+        run.publish(self.folder, self.history, self.best or last, last)
 
     def _share_done(self) -> float:
         history = self.history
@@ -149,7 +101,7 @@ class _Loop:
         """Score the model as it stands, write everything out, and return the best model and the new row."""
         model = self._export()
         if history.step:  # an untrained network would only run out every budget
-            model = validate(model, self.plan.validation, self.plan.settings.validation_budget)
+            model.config.training["validation"] = self.recipe.validate(model, self.plan.validation)
         best, row = better(self.best, model), self._log(history, model.config.training.get("validation", {}))
         run.publish(self.folder, history, best, model)
         return best, row
@@ -163,8 +115,9 @@ class _Loop:
             "validation_data": plan.validation.name,
             "seed": plan.seed,
             "steps": self.history.step,
-            "seconds": round(self._seconds(), 1),
-            "hardware": f"{hardware.processor()}, {hardware.usable_cores()} cores",
+            **self._spent(self.history),
+            "hardware": f"{hardware.processor()}, {hardware.usable_cores()} cores; {self.recipe.hardware}",
+            "processes": team.size() if plan.recipe.shares_work else 1,
             "settings": plan.identity["settings"],
         }
         return replace(model, config=replace(model.config, training=training))
@@ -172,14 +125,18 @@ class _Loop:
     def _log(self, history: run.History, validation: dict[str, Any]) -> dict[str, Any]:
         recent = history.recent
         losses = {name: fmean(row[name] for row in recent) for name in (recent[0] if recent else ())}
-        row = {"step": history.step, "seconds": round(self._seconds(), 1)} | losses | validation
+        row = {"step": history.step} | self._spent(history) | losses | validation
         history.metrics, history.recent = (*history.metrics, row), ()
         return row
 
-    def _save(self) -> float:
+    def _spent(self, history: run.History) -> dict[str, float]:
+        seconds = {"seconds": round(self._seconds(), 1), "update_seconds": round(history.update_seconds, 2)}
+        return seconds | {"flops": round(history.flops)}
+
+    def _save(self) -> None:
         self.history.seconds = self._seconds()
-        run.save_checkpoint(self.folder, run.Checkpoint(self.history, self.best, self.recipe.state()))
-        return time.monotonic()
+        run.save_checkpoint(self.folder, run.Checkpoint(self.history, self.best, self.crew.call("state")))
+        self.save_due = time.monotonic() + max(SAVE_EVERY, 20 * (self._seconds() - self.history.seconds))
 
     def _seconds(self) -> float:
         return time.monotonic() - self.origin

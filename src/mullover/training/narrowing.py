@@ -18,26 +18,33 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from mullover.data.dataset import Dataset
 from mullover.errors import require_at_least
+from mullover.evaluation.scores import Record
 from mullover.kernels import stepwise
 from mullover.kernels.graph import BRANCH, KEEP
 from mullover.kernels.machine import STATUS, Policy, Status
 from mullover.kernels.wiring import wire
-from mullover.models.model import FORMAT_VERSION, Config, Model, check_policy
+from mullover.models.config import NarrowerConfig, check_policy
+from mullover.models.devices import describe, find_device, seeded, to_arrays, using_threads
+from mullover.models.model import Model
 from mullover.models.narrower import FusedNarrower, Narrowing
 from mullover.models.network import Boards, Network, Reading, hand_back, join
-from mullover.models.plain import find_device
 from mullover.models.shape import Shape
 from mullover.training.branching import BranchSettings, Trials
 from mullover.training.calibration import best_threshold
+from mullover.training.descent import Descent
 from mullover.training.episodes import Episode, Episodes, begin, spoil
-from mullover.training.optimiser import Optimiser, to_arrays
 from mullover.training.recipe import Recipe, Settings
+from mullover.training.validation import solve_unseen
 
 _CALIBRATION_PAIRS = 256
+_WARM_UP = 30  # updates
+_HOPELESS = 32  # misses in validation; by then the model is plainly no good, and each costs the whole budget
+_MISS, _WRONG_ACCEPT = 2, 20  # their penalties, in budgets
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NarrowerSettings(Settings):
+    validation_budget: int = 5000  # steps for each puzzle
     width: int = 16
     hidden: int = 16
     rounds: int = 1
@@ -58,6 +65,7 @@ class NarrowerSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_policy(self.policy)
+        require_at_least(1, validation_budget=self.validation_budget)
         require_at_least(2, finished_boards=self.finished_boards)
         require_at_least(1, batch=self.batch, unroll=self.unroll, decay_after=self.decay_after)
         require_at_least(1, keep_odds=self.keep_odds, alarm_odds=self.alarm_odds)
@@ -74,39 +82,39 @@ class NarrowerRecipe(Recipe):
     name = "narrower"
     settings_type = NarrowerSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"small": {}}  # it is small as it is
-    default_steps = 5000
 
     def __init__(self, settings: NarrowerSettings, data: Dataset, seed: int, device: str) -> None:
         self.settings, self.data, self.seed = settings, data, seed
         # The searches run on the CPU between any two steps, and the network is too small to gain from a GPU.
         self.device = find_device("cpu" if device == "auto" else device)
         self.shape = Shape(data.task.encoding.signature, settings.width, settings.hidden, settings.rounds)
-        with torch.random.fork_rng([]):
-            torch.manual_seed(seed)
-            self.network = Network(self.shape)
+        self.hardware = f"{describe(self.device)}, fp32"
+        self.network = seeded(lambda: Network(self.shape), seed)
         self.network.heads.weight.data[BRANCH] *= 0.1
         self.network.embed.bias.data *= 0.3
         self.network.to(self.device)
         inner = [f"groups.{kind}" for kind in range(len(self.network.groups))] + ["own", "mix", "update"]
-        matrices = [f"{name}.weight" for name in inner]
-        self.optimiser = Optimiser(self.network, matrices, settings.learning_rate, settings.decay_after)
+        named, matrices = dict(self.network.named_parameters()), [f"{name}.weight" for name in inner]
+        rate = settings.learning_rate
+        muon = torch.optim.Muon([p for name, p in named.items() if name in matrices], rate, 0, momentum=0.9)
+        adam = torch.optim.AdamW([p for name, p in named.items() if name not in matrices], rate / 4, weight_decay=0)
+        self.descent = Descent(self.network, [muon, adam], clip=1.0, decay=1.0)
         self.episodes = Episodes(
             data, settings.batch, settings.width, settings.longest_episode, settings.longest_astray, self._rng(0)
         )
         self._pool = ThreadPoolExecutor(1)
 
-    def update(self, step: int) -> dict[str, float]:
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)  # no slower at this size, and the result is the same on any number of cores
-        try:
+    def update(self, step: int, done: float) -> dict[str, float]:
+        """Nothing here depends on the length of the run, so any run can be extended and any stop gives a model."""
+        settings, self._flops = self.settings, 0
+        with using_threads(1):  # no slower at this size, and the result is the same on any number of cores
             losses = self._losses(step, self._rng(step + 1))
-            weights = 1.0, self.settings.alarm_weight, self.settings.verdict_weight, self.settings.branch.weight
+            weights = 1.0, settings.alarm_weight, settings.verdict_weight, settings.branch.weight
             loss = torch.stack([w * part.to(self.device) for w, part in zip(weights, losses, strict=True)]).sum()
-            self.optimiser.descend(loss, step)
-        finally:
-            torch.set_num_threads(threads)
+            loss.backward()  # type: ignore[no-untyped-call]
+            self.descent.step(loss, step, min((step + 1) / _WARM_UP, 1) / (1 + step / settings.decay_after) ** 0.5)
         names = "loss", "keep_loss", "alarm_loss", "verdict_loss", "branch_loss"
-        return {name: part.item() for name, part in zip(names, (loss, *losses), strict=True)}
+        return {name: part.item() for name, part in zip(names, (loss, *losses), strict=True)} | {"flops": self._flops}
 
     def _losses(self, step: int, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         settings, policy, batch = self.settings, self.settings.policy, self.settings.batch
@@ -119,6 +127,7 @@ class NarrowerRecipe(Recipe):
             verdicts = self._finished(self.data, settings.finished_boards, rng) if turn == 0 else []
             episodes = [*self.episodes.current, *verdicts]
             boards, reading = self._step(episodes, carried)
+            self._flops += 3 * sum(stepwise.step_flops(now.weights, episode.tree) for episode in episodes)
             nodes = [e.tree.graph.nodes[: e.tree.graph.size[0]].copy() for e in episodes]
             dead = np.array([episode.dead for episode in episodes])
 
@@ -142,7 +151,9 @@ class NarrowerRecipe(Recipe):
 
         keep_loss = _wary_loss(torch.cat(keeps), torch.cat(truths), settings.keep_odds)
         alarm_loss = _wary_loss(-torch.cat(alarms), 1 - torch.cat(deaths), settings.alarm_odds)
-        return keep_loss, alarm_loss, verdict, trials.loss()
+        branch_loss = trials.loss()
+        self._flops += trials.flops
+        return keep_loss, alarm_loss, verdict, branch_loss
 
     def _step(self, episodes: Sequence[Episode], carried: "_Carried") -> tuple[Boards, Reading]:
         for episode in episodes:
@@ -162,7 +173,7 @@ class NarrowerRecipe(Recipe):
         return boards
 
     def export(self, validation: Dataset) -> Model:
-        policy, tensors = self.settings.policy, to_arrays(self.optimiser.average)
+        policy, tensors = self.settings.policy, to_arrays(self.descent.average)
         narrower, rng = FusedNarrower(self.shape, policy, tensors, threads=1), self._rng(0)
         confidence = []
         for _ in range(_CALIBRATION_PAIRS):
@@ -170,14 +181,27 @@ class NarrowerRecipe(Recipe):
             narrower.run([Narrowing(1, episode.wiring, episode.tree) for episode in pair])
             confidence.append([-episode.tree.alarm[0] for episode in pair])
         thresholds = {"model": best_threshold(*np.transpose(confidence))}
-        config = Config(FORMAT_VERSION, self.data.task.name, self.name, "narrower", self.shape, policy, thresholds, {})
+        config = NarrowerConfig(
+            task=self.data.task.name, recipe=self.name, shape=self.shape, policy=policy, thresholds=thresholds
+        )
         return Model(self.name, config, tensors)
 
+    def validate(self, model: Model, validation: Dataset) -> dict[str, Any]:
+        budget = self.settings.validation_budget
+
+        def penalty(record: Record) -> float:
+            # One puzzle more or less within the budget is luck, so a miss is weighed in steps and not above them.
+            if record.status != "solved":
+                return _MISS * budget
+            return record.steps if record.right else _WRONG_ACCEPT * budget
+
+        return solve_unseen(model, validation, penalty, _HOPELESS, budget=budget)
+
     def state(self) -> dict[str, np.ndarray]:
-        return self.optimiser.state() | self.episodes.state()
+        return self.descent.state() | self.episodes.state()
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.optimiser.restore(state)
+        self.descent.restore(state)
         self.episodes.restore(state)
 
     def _rng(self, stream: int) -> np.random.Generator:

@@ -1,6 +1,5 @@
 """What a run is to do, settled and checked before any work: its recipe, settings and data."""
 
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,14 +8,19 @@ from typing import Any
 from mullover import settings
 from mullover.data.dataset import Dataset, read_dataset
 from mullover.data.generated import TRAINING, VALIDATION, generate_pairs
+from mullover.data.hub import Address
 from mullover.data.sources import Source, is_file
 from mullover.errors import MulloverError, choose
 from mullover.tasks import get_task
 from mullover.tasks.base import Task
+from mullover.training.latent.recipes import LATENT_RECIPES
 from mullover.training.narrowing import NarrowerRecipe
 from mullover.training.recipe import Recipe, Settings
+from mullover.training.verifiers.recipes import FineTuningRecipe, InspectorRecipe
 
-RECIPES: dict[str, type[Recipe]] = {recipe.name: recipe for recipe in (NarrowerRecipe,)}
+RECIPES: dict[str, type[Recipe]] = {
+    recipe.name: recipe for recipe in (NarrowerRecipe, *LATENT_RECIPES, InspectorRecipe, FineTuningRecipe)
+}
 
 
 @dataclass(frozen=True)
@@ -47,11 +51,9 @@ def resolve_settings(
     changes: Mapping[str, Any] | None,
 ) -> Settings:
     """The defaults, changed in turn by each argument. A name may be dotted: "policy.patience"."""
-    layers = [stored, choose("preset", preset, recipe.presets) if preset else {}, _read_toml(file), changes or {}]
-    values: dict[str, Any] = {}
-    for layer in layers:
-        _merge(values, layer)
-    return settings.build(recipe.settings_type, values, f"the {recipe.name} recipe")
+    chosen = choose("preset", preset, recipe.presets) if preset else {}
+    layers = [recipe.defaults, stored, chosen, settings.read_toml(file) if file else {}, changes or {}]
+    return settings.build(recipe.settings_type, settings.nested(*layers), f"the {recipe.name} recipe")
 
 
 def make_plan(
@@ -74,8 +76,11 @@ def make_plan(
             report(len(pairs) / count)
         return Dataset(task, "generated", pairs)
 
-    held = None if validation is None else read_dataset(task, validation)
-    data = generated(chosen.generated_puzzles, TRAINING) if source is None else read_dataset(task, source)
+    held = None if validation is None else read_dataset(task, validation, "validation")
+    if source is None:
+        data = generated(chosen.generated_puzzles, TRAINING)
+    else:
+        data = read_dataset(task, source, "train", chosen.sample, seed)
     if held is None and source is None:
         held = generated(chosen.validation_puzzles, VALIDATION)
     elif held is None:
@@ -100,23 +105,5 @@ def storable(inputs: Mapping[str, Any]) -> dict[str, Any]:
     """What a resumed run can find again: the task's options, and files by their full paths."""
     files = {name: inputs[name] for name in ("source", "validation") if name in inputs}
     paths = {name: str(Path(file).resolve()) for name, file in files.items() if is_file(file)}
+    paths |= {name: file for name, file in files.items() if Address.parse(file)}
     return paths | {name: v for name, v in inputs.items() if name not in files and isinstance(v, str | int | float)}
-
-
-def _read_toml(path: str | Path | None) -> dict[str, Any]:
-    try:
-        return {} if path is None else tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise MulloverError(f"cannot read the settings in {path}: {error}") from error
-
-
-def _merge(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
-    for name, value in changes.items():
-        head, _, rest = name.partition(".")
-        change = {rest: value} if rest else value
-        if isinstance(change, Mapping):
-            if not isinstance(values.get(head), dict):
-                values[head] = {}
-            _merge(values[head], change)
-        else:
-            values[head] = change

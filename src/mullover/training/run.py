@@ -14,7 +14,8 @@ import numpy as np
 
 from mullover import settings, storage
 from mullover.errors import MulloverError
-from mullover.models.model import FORMAT_VERSION, Config, Model
+from mullover.models.config import FORMAT_VERSION, build_config
+from mullover.models.model import Model
 from mullover.training.curve import draw_curve
 
 CHECKPOINT, METRICS, CURVE, LAST = "checkpoint.safetensors", "metrics.jsonl", "curve.png", "last"
@@ -31,6 +32,8 @@ class History:
     inputs: dict[str, Any] = field(default_factory=dict)  # the files and the task's options, for resuming
     step: int = 0
     seconds: float = 0.0
+    update_seconds: float = 0.0  # without validating and saving
+    flops: float = 0.0  # of the updates
     metrics: tuple[Any, ...] = ()
     recent: tuple[Any, ...] = ()  # each update's metrics since the last row
 
@@ -73,7 +76,7 @@ def _load_checkpoint(folder: Path) -> Checkpoint:
     def part(prefix: str) -> dict[str, np.ndarray]:
         return {name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)}
 
-    best = record["best"] and Model(str(folder), settings.build(Config, record["best"], CHECKPOINT), part("best/"))
+    best = record["best"] and Model(str(folder), build_config(record["best"], CHECKPOINT), part("best/"))
     return Checkpoint(settings.build(History, record["history"], CHECKPOINT), best, part("recipe/"))
 
 

@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from mullover.tasks.base import Encoding, Symmetry
 from mullover.tasks.structure import Groups, Signature, Structure
 from mullover.tasks.sudoku.grid import Box, Grid, units_of_cells
+from mullover.tasks.tokens import Layout, Tokens
 
 
 class SudokuEncoding(Encoding[Grid]):
+    augments = True
+
     @property
     def signature(self) -> Signature:
         return _structure(Box(3, 3)).signature
@@ -24,9 +27,14 @@ class SudokuEncoding(Encoding[Grid]):
         live: NDArray[np.bool_] = (given < 0) | (given == np.arange(puzzle.box.size))
         return live
 
-    def tokens(self, puzzle: Grid) -> NDArray[np.int64]:
+    def tokens(self, puzzle: Grid) -> Tokens:
         """As in TRM's data: 1 for a blank, d + 1 for the digit d."""
-        return puzzle.cells + 2
+        size = puzzle.box.size
+        choices = self.candidates(puzzle) * np.arange(2, size + 2)
+        return Tokens(layout_of(puzzle.box), puzzle.cells + 2, choices, units_of_cells(puzzle.box) % size)
+
+    def layout(self, puzzle: Grid) -> Layout:
+        return layout_of(puzzle.box)
 
     def pin(self, puzzle: Grid, variable: int, value: int) -> Grid:
         cells = puzzle.cells.copy()
@@ -37,6 +45,12 @@ class SudokuEncoding(Encoding[Grid]):
         symmetry = random_symmetry(puzzle.box, rng)
         cells = np.where(puzzle.cells[symmetry.source] < 0, -1, symmetry.apply(puzzle.cells))
         return replace(puzzle, cells=cells), symmetry
+
+
+@functools.cache
+def layout_of(box: Box) -> Layout:
+    boxes = "" if box.rows == box.columns else f" with {box} boxes"
+    return Layout(f"{box.size}x{box.size} boards{boxes}", box.size**2, box.size + 2, (box.size,) * 3)
 
 
 def random_symmetry(box: Box, rng: np.random.Generator) -> Symmetry:

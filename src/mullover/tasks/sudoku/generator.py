@@ -23,12 +23,14 @@ _MOST_GUESSES = 2000  # in one proof; a given whose removal takes more to prove 
 _WALK = 200  # moves on one full board before another is tried
 
 
-def generate(box: Box, givens: int | None, rng: np.random.Generator) -> tuple[Ints, Answer]:
+def generate(box: Box, span: range | None, rng: np.random.Generator) -> tuple[Ints, Answer]:
     """The cells, with -1 for a blank, and the answer."""
     size = box.size
-    givens = USUAL_GIVENS[size] if givens is None else givens
-    if not FEWEST_GIVENS[size] <= givens <= size * size:
-        raise MulloverError(f"a {size}x{size} puzzle takes {FEWEST_GIVENS[size]} to {size * size} givens, not {givens}")
+    counts = span or [USUAL_GIVENS[size]]
+    for end in (counts[0], counts[-1]):
+        if not FEWEST_GIVENS[size] <= end <= size * size:
+            raise MulloverError(f"a {size}x{size} puzzle takes {FEWEST_GIVENS[size]} to {size**2} givens, not {end}")
+    givens = counts[rng.integers(len(counts))] if len(counts) > 1 else counts[0]
     units = _cells_of_units(box)
     while True:
         answer = _fill(size, units, rng.integers(size, size=size * size))

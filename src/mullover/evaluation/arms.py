@@ -1,0 +1,76 @@
+"""What a comparison is to run, as its TOML file says it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from mullover import settings, storage
+from mullover.errors import MulloverError, require_at_least, require_between
+from mullover.models.model import shipped
+
+
+@dataclass(frozen=True)
+class Arm:
+    label: str
+    search: str | None = None  # with any settings: "hps:children=3"
+    judge: str = "model"
+    models: tuple[Any, ...] = ()  # one for each training seed; a list in one's place is an ensemble
+    verifiers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Published:
+    """A point from a paper, which the plots mark as such."""
+
+    label: str
+    accuracy: float  # in per cent
+    flops: float  # a puzzle
+    checker: bool = False
+
+    def __post_init__(self) -> None:
+        require_between(0, 100, accuracy=self.accuracy)
+        require_at_least(1, flops=self.flops)
+
+
+@dataclass(frozen=True)
+class Design:
+    arms: tuple[Arm, ...]  # the first is the baseline
+    budgets: tuple[int, ...] = ()  # in steps
+    flops: tuple[float, ...] = ()  # budgets in FLOPs, instead
+    seeds: tuple[int, ...] = (0,)  # of the search
+    checker: bool = True  # also run every arm under the checker
+    published: tuple[Published, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.budgets and self.flops:
+            raise MulloverError("give the budgets in steps or in FLOPs, not both")
+        require_at_least(1, budgets=min((*self.budgets, *self.flops), default=1))
+        lists = {"arms": [arm.label for arm in self.arms], "seeds": self.seeds, "budgets": self.limits}
+        for name, values in lists.items():
+            if not values or len(set(values)) < len(values):
+                raise MulloverError(f"{name} must be one or more that all differ, not {list(values)}")
+
+    @property
+    def unit(self) -> str:
+        """The option of `solve` that the budgets go to."""
+        return "flops" if self.flops else "budget"
+
+    @property
+    def limits(self) -> list[float]:
+        return sorted(self.flops or self.budgets or (16, 64, 256))
+
+
+def read_design(path: str | Path) -> Design:
+    """A model's folder is taken as relative to the file."""
+
+    def found(model: Any) -> Any:
+        if isinstance(model, list | tuple):
+            return tuple(map(found, model))
+        if not isinstance(model, str):
+            raise MulloverError(f"a model is a name or a path, not {model!r}")
+        return model if model in shipped() else storage.beside(path, model)
+
+    design = settings.build(Design, settings.read_toml(path), str(path))
+    return replace(
+        design, arms=tuple(replace(a, models=found(a.models), verifiers=found(a.verifiers)) for a in design.arms)
+    )

@@ -1,0 +1,155 @@
+"""`compare`: arms side by side on the same puzzles, at each of several budgets."""
+
+import itertools
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mullover import settings, storage
+from mullover.data.sources import Source, read_entries
+from mullover.errors import MulloverError, require_whole
+from mullover.evaluation import plots
+from mullover.evaluation.arms import Arm, Design, read_design
+from mullover.evaluation.evaluate import evaluate
+from mullover.evaluation.paired import Cell, difference, summary, table
+from mullover.evaluation.scores import Record
+from mullover.solver import Models, Solver
+from mullover.tasks import get_task
+from mullover.tasks.base import Task
+
+FORMAT_VERSION = 1
+RESULTS = "results.json"
+
+
+def compare(
+    task: str | Task[Any],
+    source: Source,
+    *,
+    out: str | Path,
+    searches: Sequence[str] = (),
+    arms: str | Path | Mapping[str, Any] | None = None,
+    model: Models = None,
+    judge: str | None = None,
+    verifier: Sequence[str] = (),
+    budgets: Sequence[int] = (),
+    flops: Sequence[float] = (),
+    seeds: Sequence[int] = (),
+    limit: int | None = None,
+    beside: Sequence[str | Path] = (),
+    device: str = "auto",
+    threads: int | None = None,
+    precision: str = "auto",
+    progress: Callable[[str, float], None] = lambda text, done: None,
+    **task_options: Any,
+) -> dict[str, Any]:
+    """Run or resume a comparison in the folder `out`, and return what its `results.json` holds.
+
+    Args:
+        searches: an arm for each, with `model`, `judge` and `verifier`. Or else:
+        arms: a TOML file, or the same as a dictionary. `model` stands in where an arm names none.
+        budgets, flops, seeds: in place of the file's.
+        beside: other comparisons' folders, whose tasks join this one in the radar chart.
+    """
+    require_whole(1, limit=limit)
+    chosen, folder = get_task(task, **task_options), Path(out)
+    design = _design(searches, arms, judge, verifier)
+    if budgets or flops:
+        design = replace(design, budgets=tuple(budgets), flops=tuple(flops))
+    design, others = replace(design, seeds=tuple(seeds) or design.seeds), [_read_results(other) for other in beside]
+    if isinstance(source, str) and source == "-":
+        raise MulloverError("a comparison reads its puzzles many times, so it needs a file and not standard input")
+    source = list(source) if isinstance(source, Iterator) else source
+    runtime: dict[str, Any] = {"device": device, "threads": threads, "precision": precision}
+
+    plans = [
+        (arm, checker, {"search": arm.search} | ({"judge": "checker"} if checker else _judged(arm)))
+        for arm in design.arms
+        for checker in (
+            [True] if arm.judge == "checker" else [False, True][: 1 + (design.checker and chosen.has_rules)]
+        )
+    ]
+    first = list(itertools.islice(read_entries(chosen, source), 1))
+    for arm, _, how in plans:
+        for member, seed in itertools.product(arm.models or [model], design.seeds):
+            try:
+                Solver(chosen, model=member, seed=seed, **how, **runtime).warm_up(first)
+            except MulloverError as error:
+                raise MulloverError(f"in the arm {arm.label!r}: {error}") from error
+
+    cells: list[Cell] = []
+    with storage.claim_for(
+        folder, "comparison.json", {"format_version": FORMAT_VERSION, "task": chosen.name}, "comparison"
+    ):
+        for (arm, checker, how), budget in itertools.product(plans, design.limits):
+            name = f"{arm.label}, {'with' if checker else 'without'} the checker, budget {budget:,g}"
+            place = (
+                folder
+                / storage.folder_name(arm.label)
+                / ("checker" if checker else "judge")
+                / f"{design.unit}-{budget:.17g}"
+            )
+            members, records, seconds = arm.models or [model], list[Record](), 0.0
+
+            def keep(record: Record, records: list[Record] = records, name: str = name) -> None:
+                records.append(replace(record, question=None, label=None, answer=None))
+                progress(f"{name}: {len(records):,} puzzles", len(cells) / (len(plans) * len(design.limits)))
+
+            for (number, member), seed in itertools.product(enumerate(members), design.seeds):
+                options = {"model": member, "seed": seed, design.unit: budget} | how | runtime
+                report = evaluate(
+                    chosen, source, limit=limit, out=place / f"model-{number}-seed-{seed}", progress=keep, **options
+                )
+                seconds += report.seconds
+            cells.append(Cell.of(arm.label, checker, budget, records, (len(members), len(design.seeds)), seconds))
+        results = {"task": chosen.name, "puzzles": report.puzzles, "hardware": report.hardware} | _conclude(
+            design, cells
+        )
+        storage.write_whole(folder / RESULTS, json.dumps(results, indent=2) + "\n")
+        storage.write_whole(folder / "results.md", results["table"])
+        for file, picture in plots.draw_all(results, cells, others).items():
+            storage.write_whole(folder / file, picture)
+    return results
+
+
+def _design(
+    searches: Sequence[str], arms: str | Path | Mapping[str, Any] | None, judge: str | None, verifier: Sequence[str]
+) -> Design:
+    if bool(searches) == (arms is not None):
+        raise MulloverError("say what to compare with either --search A,B,C or --arms FILE")
+    if arms is None:
+        usual = judge or ("verifier" if verifier else "model")
+        return Design(tuple(Arm(search, search, usual, verifiers=tuple(verifier)) for search in searches))
+    if judge or verifier:
+        raise MulloverError("each arm of a file names its own judge and verifiers")
+    return settings.build(Design, arms, "the arms") if isinstance(arms, Mapping) else read_design(arms)
+
+
+def _judged(arm: Arm) -> dict[str, Any]:
+    return {"judge": arm.judge, "verifier": arm.verifiers}
+
+
+def _conclude(design: Design, cells: Sequence[Cell]) -> dict[str, Any]:
+    alike = ((a, b) for a, b in itertools.combinations(cells, 2) if (a.checker, a.budget) == (b.checker, b.budget))
+    found = {
+        "unit": "FLOPs" if design.flops else "steps",
+        "search_seeds": list(design.seeds),
+        "arms": [{"label": arm.label, "search": arm.search, "judge": arm.judge} for arm in design.arms],
+        "rows": list(map(summary, cells)),
+        "differences": [difference(later, earlier) for earlier, later in alike],
+        "published": settings.plain(design.published),
+    }
+    return found | {"table": table(found)}
+
+
+def _read_results(folder: str | Path) -> dict[str, Any]:
+    try:
+        results = json.loads((Path(folder) / RESULTS).read_bytes())
+        rows = [
+            {"label": str(r["label"]), "checker": bool(r["checker"]), "accuracy": float(r["accuracy"])}
+            for r in results["rows"]
+        ]
+        return {"task": str(results["task"]), "rows": rows}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise MulloverError(f"{folder} holds no finished comparison") from error

@@ -1,0 +1,94 @@
+"""A latent network, run on a batch of rolls on any device."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.linalg import vector_norm
+from torch.nn.functional import normalize, pad
+
+from mullover.models import devices
+from mullover.models.latent.layers import Linear
+from mullover.models.latent.network import Boards, Segment, State
+from mullover.models.latent.noise import Noise, truncate
+from mullover.models.latent.rolls import Latent, Roll, Shake
+from mullover.models.latent.shape import LatentShape
+from mullover.models.latent.variants import new_network
+from mullover.models.reasoner import Runtime, Spent
+
+_STRIDE, _MIXER = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9  # SplitMix64's: near keys get unrelated noise
+_BEGIN, _SHAKE, _SEGMENT = _STREAMS = range(3)
+
+
+class LatentReasoner(Latent):
+    workers = 1
+
+    def __init__(self, shape: LatentShape, tensors: Mapping[str, np.ndarray], runtime: Runtime) -> None:
+        self.shape, self.segments, self.threads = shape, shape.segments, runtime.threads or torch.get_num_threads()
+        self.random, self.has_value = shape.dynamics in ("gram", "eqr") or shape.starts > 1, shape.dynamics == "gram"
+        self._device = devices.find_device(runtime.device)
+        self._dtype = devices.find_dtype(runtime.precision, self._device)
+        self.device, self.precision = devices.describe(self._device), devices.NAMES[self._dtype]
+        self.batch = devices.solving_batch(shape.length * shape.width, self._device)
+        self.network = devices.revive(lambda: new_network(shape), tensors, self._device)
+        for layer in self.network.modules():
+            if isinstance(layer, Linear):
+                layer.to(self._dtype)  # once, and not at every use
+
+    def run(self, requests: Sequence[Roll]) -> list[Spent]:
+        with torch.inference_mode(), devices.using_threads(self.threads):
+            boards = Boards.of([roll.tokens for roll in requests], self._device)
+            before = self._states(requests, boards)
+            run = self.network(Segment(boards, before, self._noise(requests, _SEGMENT), self.shape.depth))
+            value = run.halt if run.value is None else run.value
+            numbers = torch.stack([run.halt, value, _change(before, run.state)], 1).nan_to_num(-torch.inf).tolist()
+            logits, states = run.logits.cpu().numpy(), zip(*run.state, strict=True)
+            for roll, state, own_logits, (halt, worth, change) in zip(requests, states, logits, numbers, strict=True):
+                roll.state, roll.depth, roll.shake, roll.logits = state, roll.depth + 1, None, own_logits
+                roll.confidence, roll.value, roll.change = halt, worth if self.has_value else None, change
+        return [Spent(1, flops) for flops in run.flops.tolist()]
+
+    def _states(self, rolls: Sequence[Roll], boards: Boards) -> State:
+        if rows := [row for row, roll in enumerate(rolls) if roll.state is None]:
+            noise = self._noise([rolls[row] for row in rows], _BEGIN)
+            start = self.network.begin(Boards(*(part[rows] for part in boards)), noise, self._dtype)
+            for row, parts in zip(rows, zip(*start, strict=True), strict=True):
+                rolls[row].state = parts
+        state = State(*map(torch.stack, zip(*(roll.state for roll in rolls), strict=True)))
+        shaken: dict[Shake, list[int]] = defaultdict(list)
+        for row, roll in enumerate(rolls):
+            if roll.shake is not None:
+                shaken[roll.shake].append(row)
+        for shake, rows in shaken.items():
+            noise, free = self._noise([rolls[row] for row in rows], _SHAKE), (boards.choices[rows] > 0).sum(-1) > 1
+            high, low = self._shaken(state.high[rows].float(), state.low[rows].float(), shake, noise, free)
+            state.high[rows], state.low[rows] = high.to(self._dtype), low.to(self._dtype)
+        return state
+
+    def _shaken(self, high: Tensor, low: Tensor, shake: Shake, noise: Noise, free: Tensor) -> tuple[Tensor, Tensor]:
+        length, width = 1 if shake.kind == "shift" else self.shape.length, self.shape.width
+        normal = noise.normal(length, width)
+        match shake.kind:
+            case "low":
+                return high, low + shake.size * normal
+            case "both" | "shift":
+                return high + shake.size * normal, low + shake.size * noise.normal(length, width)
+            case "new low":
+                return high, shake.size * truncate(normal)
+            case "new answer":
+                radius = width**0.5 if self.shape.dynamics == "eqr" else self.network.start[0].norm()
+                turned = shake.size * radius * normalize(normal, dim=-1)
+                return torch.where(pad(free, (self.shape.prefix, 0))[..., None], turned, high), low
+
+    def _noise(self, rolls: Sequence[Roll], stream: int) -> Noise:
+        counters = (roll.key + (len(_STREAMS) * roll.depth + stream) * _STRIDE for roll in rolls)
+        return Noise(torch.tensor([((n ^ n >> 30) * _MIXER >> 40) % 2**31 for n in counters], device=self._device))
+
+
+def _change(before: State, after: State) -> Tensor:
+    def length(high: Tensor, low: Tensor) -> Tensor:
+        return torch.hypot(*(vector_norm(part, dim=(1, 2), dtype=torch.float32) for part in (high, low)))
+
+    return length(after.high - before.high, after.low - before.low) / length(before.high, before.low)

@@ -1,0 +1,85 @@
+"""`hps`: rekursiv.ai's Hypothesis-Pinning Search. Write a guess into the input as a given, and roll again."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mullover.errors import require_at_least
+from mullover.search.rolling import (
+    Branch,
+    Explorer,
+    LatentSearch,
+    Pin,
+    Steps,
+    entropies,
+    in_waves,
+    require_ascending,
+    require_lanes,
+)
+
+_PAPER = {"segments": 32, "checks": [24, 28, 32], "children": 5, "pins": 3, "attempts": 2, "nodes": 512}
+_PAPER |= {"lanes": 256, "early_exit": False}
+
+
+@dataclass(frozen=True)
+class Hps(LatentSearch):
+    """Breadth first, with no beam. Every node branches on its free cell of the highest entropy."""
+
+    name = "hps"
+    presets: ClassVar[dict[str, Any]] = {
+        "paper": _PAPER,
+        "paper-escalated": _PAPER | {"children": 7, "pins": 4, "attempts": 3, "nodes": 8400},
+        "paper-checker": _PAPER | {"prune_at": 8},
+    }
+
+    segments: int = 8  # of each node
+    checks: tuple[int, ...] = ()  # a node's confidence is its lowest at these segments; by default its last
+    prune_at: int | None = None  # a child whose confidence is negative at this segment stops there
+    children: int = 2  # the cell's best values
+    pins: int = 3  # levels
+    attempts: int = 8  # each starts from the root's next cell
+    nodes: int = 512  # a level is opened only if it fits in this
+    lanes: int = 1  # nodes side by side
+
+    def __post_init__(self) -> None:
+        require_lanes(lanes=self.lanes)
+        require_at_least(1, segments=self.segments, prune_at=self.prune_at, children=self.children)
+        require_at_least(1, pins=self.pins, attempts=self.attempts, nodes=self.nodes)
+        require_ascending(checks=self.checks)
+        require_at_least(max(self.checks, default=1), segments=self.segments)
+
+    def strategy(self, explorer: Explorer) -> Steps[None]:
+        root, used = explorer.branch(), 1
+        yield from self._evaluate(explorer, [root])
+        if not self.early_exit:
+            explorer.keeps_best, explorer.attempt.best = False, root.proposal()
+        for rank in range(self.attempts):
+            level = self._children(explorer, root, rank)
+            for _ in range(self.pins):
+                if used + len(level) > self.nodes:
+                    break
+                used, below = used + len(level), []
+                for wave in in_waves(map(explorer.branch, level), self.lanes):
+                    yield from self._evaluate(explorer, wave)
+                    below += [child for node in wave for child in self._children(explorer, node, 0)]
+                level = below
+
+    def _evaluate(self, explorer: Explorer, nodes: list[Branch]) -> Steps[None]:
+        def going(node: Branch) -> bool:
+            return not (node.pins and node.roll.depth == self.prune_at and node.confidence < 0)
+
+        yield from explorer.roll(nodes, self.segments, going)
+        for node in nodes:
+            reached = [node.confidences[depth - 1] for depth in self.checks if depth <= node.roll.depth]
+            yield replace(node.proposal(), confidence=min(reached, default=node.confidence))
+
+    def _children(self, explorer: Explorer, node: Branch, rank: int) -> list[tuple[Pin, ...]]:
+        """The pins of its children, on its free cell of that rank."""
+        scores, free = node.scores(), np.flatnonzero(node.roll.tokens.free)
+        if rank >= len(free):
+            return []
+        cell = int(free[np.argsort(-entropies(scores[free]), kind="stable")[rank]])
+        allowed = explorer.encoding.hints(node.source)[cell]
+        values = np.argsort(-scores[cell], kind="stable")[: self.children]
+        return [(*node.pins, (cell, int(value))) for value in values if allowed[value]]

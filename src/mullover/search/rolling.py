@@ -1,0 +1,156 @@
+"""What every search over a latent reasoner is made of: branches, and rolling them."""
+
+import itertools
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mullover.errors import MulloverError, require_between
+from mullover.models.latent.rolls import Latent, Roll, Shake
+from mullover.search.base import Attempt, Event, Proposal, Search, Wish, name_of
+from mullover.tasks.base import Answer, Encoding, Symmetry
+
+T = TypeVar("T")
+Pin = tuple[int, int]  # a variable and its value
+Steps = Generator[Wish, None, T]
+
+MOST_LANES = 256
+
+
+@dataclass(eq=False)
+class Branch:
+    """One roll of the puzzle, perhaps with hypotheses pinned in it, perhaps restated."""
+
+    roll: Roll
+    pins: tuple[Pin, ...]
+    source: Any  # the puzzle with the pins, before any restating
+    view: Symmetry | None
+    answer: Answer = field(init=False)  # after the latest segment, as an answer to the puzzle itself
+    confidences: list[float] = field(default_factory=list)  # after each segment
+    still: int = 0  # segments in a row that have left the answer as it was
+
+    @property
+    def confidence(self) -> float:
+        return self.roll.confidence
+
+    def scores(self) -> NDArray[np.float32]:
+        """[V, values], as for the puzzle itself."""
+        scores = self.roll.tokens.scores(self.roll.logits)
+        return scores if self.view is None else scores[np.argsort(self.view.source)][:, self.view.relabel]
+
+    def look(self) -> None:
+        answer = self.roll.answer if self.view is None else self.view.undo(self.roll.answer)
+        self.still = self.still + 1 if self.confidences and np.array_equal(answer, self.answer) else 0
+        self.answer = answer
+        self.confidences.append(self.confidence)
+
+    def proposal(self, *, final: bool = True) -> Proposal:
+        return Proposal(self.answer, self.confidence, final, self.source)
+
+
+class Explorer:
+    """One puzzle's branches. Unless a search says otherwise, it falls back on the most confident answer of all."""
+
+    def __init__(self, attempt: Attempt, encoding: Encoding[Any], reasoner: Latent, early_exit: bool) -> None:
+        self.attempt, self.encoding, self.reasoner, self.early_exit = attempt, encoding, reasoner, early_exit
+        self.tokens = encoding.tokens(attempt.puzzle)
+        self.keeps_best = True
+        self._keys = itertools.count(attempt.key)
+
+    def branch(self, pins: Sequence[Pin] = (), *, restated: bool = False, shake: Shake | None = None) -> Branch:
+        key, source = next(self._keys), self.attempt.puzzle
+        for pin in pins:
+            source = self.encoding.pin(source, *pin)
+        self.attempt.guesses += bool(pins)
+        if self.attempt.trace is not None and key != self.attempt.key:
+            moves = [Event(self.attempt.meter.steps, "guess", *pin) for pin in pins]
+            self.attempt.trace += [Event(self.attempt.meter.steps, "restart", None, None), *moves]
+        shown, view = self.encoding.restate(source, np.random.default_rng(key)) if restated else (source, None)
+        tokens = self.tokens if shown is self.attempt.puzzle else self.encoding.tokens(shown)
+        return Branch(Roll(1, tokens, key, shake, reasoner=self.reasoner), tuple(pins), source, view)
+
+    def fork(self, parent: Branch, shake: Shake) -> Branch:
+        """A branch that goes on from the parent's state."""
+        return Branch(replace(parent.roll, key=next(self._keys), shake=shake), parent.pins, parent.source, parent.view)
+
+    def step(self, branches: Sequence[Branch]) -> Steps[None]:
+        """One segment of each, side by side. With early exit, the judge sees each answer, the most confident first."""
+        depths = [branch.roll.depth for branch in branches]
+        yield [branch.roll for branch in branches]
+        moved = [branch for branch, depth in zip(branches, depths, strict=True) if branch.roll.depth > depth]
+        for branch in moved:
+            branch.look()
+        proposals = [branch.proposal(final=False) for branch in sorted(moved, key=lambda branch: -branch.confidence)]
+        for proposal in proposals:
+            self.attempt.meet(proposal)
+            best = self.attempt.best
+            if best is None or (self.keeps_best and proposal.confidence > best.confidence):
+                self.attempt.best = proposal
+        if self.early_exit:
+            yield from proposals
+        if len(moved) < len(branches):
+            yield branches[0].roll  # the budget is spent, so the engine ends the search here
+
+    def roll(
+        self, branches: Sequence[Branch], segments: int, going: Callable[[Branch], bool] = lambda branch: True
+    ) -> Steps[None]:
+        """Take that many more segments of each, side by side. A branch stops once it is not `going`."""
+        for _ in range(segments):
+            if branches:
+                yield from self.step(branches)
+                branches = [branch for branch in branches if going(branch)]
+
+
+@dataclass(frozen=True)
+class LatentSearch(Search):
+    drives = Latent
+
+    early_exit: bool = True  # the judge sees the answer after every segment, and not only at a roll's end
+
+    def default_budget(self, reasoner: Latent) -> int:
+        return 1024
+
+    def explore(self, attempt: Attempt, encoding: Encoding[Any], reasoner: Latent) -> Iterator[Wish]:
+        yield from self.strategy(Explorer(attempt, encoding, reasoner, self.early_exit))
+        attempt.gave_up = f"no answer was accepted, and the search {self.name!r} has nothing more to try"
+
+    @abstractmethod
+    def strategy(self, explorer: Explorer) -> Steps[None]: ...
+
+
+def require_lanes(**values: int) -> None:
+    """Rolls that run side by side each hold a state, so there is a limit to them, though not to a search's width."""
+    require_between(1, MOST_LANES, **values)
+
+
+def require_ascending(**values: Sequence[int]) -> None:
+    for name, depths in values.items():
+        if any(first >= second for first, second in itertools.pairwise([0, *depths])):
+            raise MulloverError(f"{name} must be rising numbers from 1, not {list(depths)}")
+
+
+def in_waves(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while wave := list(itertools.islice(remaining, size)):
+        yield wave
+
+
+def most_frequent(proposals: Sequence[Proposal]) -> tuple[Proposal, int]:
+    """With its count. Ties go to the earliest."""
+    counts = Counter(name_of(proposal.answer) for proposal in proposals)
+    winner = max(proposals, key=lambda proposal: counts[name_of(proposal.answer)])
+    return winner, counts[name_of(winner.answer)]
+
+
+def entropies(scores: NDArray[np.float32]) -> NDArray[np.float32]:
+    """[V]: of the softmax over each variable's possible values."""
+    shifted = np.maximum(scores - scores.max(1, keepdims=True), -80)
+    weights = np.exp(shifted)
+    total = weights.sum(1)
+    entropy: NDArray[np.float32] = np.log(total) - (weights * shifted).sum(1) / total
+    return entropy

@@ -1,0 +1,1 @@
+"""Experiments of many training runs: sweeps, and studies with a stated hypothesis."""

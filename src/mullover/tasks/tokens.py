@@ -1,0 +1,56 @@
+"""A puzzle as a sequence, for the reasoners that read one. It has N cells, and token 0 is padding."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mullover.errors import require_at_least
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a sequence model's weights depend on. It takes puzzles of one layout only."""
+
+    name: str  # such as "9x9 boards"
+    cells: int
+    vocabulary: int
+    places: tuple[int, ...]  # how many rows, columns and other kinds of place there are
+
+    def __post_init__(self) -> None:
+        require_at_least(1, cells=self.cells, vocabulary=self.vocabulary, places=min(self.places, default=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    layout: Layout
+    inputs: NDArray[np.int64]  # [N]
+    choices: NDArray[np.int64]  # [N, values]: the answer's token for each value; 0 where a given rules it out
+    places: NDArray[np.int64]  # [kinds, N]: each cell's row, column and so on
+
+    def spell(self, answer: NDArray[np.int64]) -> NDArray[np.int64]:
+        """[N]: the tokens of an answer."""
+        return self.choices[np.arange(len(answer)), answer]
+
+    @functools.cached_property
+    def free(self) -> NDArray[np.bool_]:
+        """[N]: the cells that are not given."""
+        free: NDArray[np.bool_] = np.count_nonzero(self.choices, 1) > 1
+        return free
+
+    def scores(self, logits: NDArray[np.float32]) -> NDArray[np.float32]:
+        """[N, values] from a network's [N, vocabulary], with minus infinity where a given rules a value out."""
+        flat, barred = self._lookup
+        scores: NDArray[np.float32] = logits.take(flat) + barred
+        return scores
+
+    def decode(self, logits: NDArray[np.float32]) -> NDArray[np.int64]:
+        """The best answer that keeps the givens."""
+        answer: NDArray[np.int64] = self.scores(logits).argmax(1)
+        return answer
+
+    @functools.cached_property
+    def _lookup(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        flat = self.choices + self.layout.vocabulary * np.arange(len(self.choices))[:, None]
+        return flat, np.where(self.choices > 0, np.float32(0), np.float32(-np.inf))

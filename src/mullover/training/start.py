@@ -1,0 +1,119 @@
+"""`train`: from a request to a new or resumed run, with every refusal before any work."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mullover import storage
+from mullover.data.sources import Source
+from mullover.errors import MulloverError, choose, require_at_least, require_whole
+from mullover.models.config import FORMAT_VERSION
+from mullover.models.model import Model
+from mullover.settings import differences
+from mullover.tasks.base import Task
+from mullover.training import run, team
+from mullover.training.loop import Loop, Progress
+from mullover.training.plan import RECIPES, make_plan, resolve_settings, storable
+
+
+def train(
+    task: str | Task[Any],
+    source: Source | None = None,
+    *,
+    out: str | Path,
+    validation: Source | None = None,
+    recipe: str | None = None,
+    preset: str | None = None,
+    config: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    resume: bool = False,
+    progress: Callable[[Progress], None] = lambda progress: None,
+    **task_options: Any,
+) -> Model:
+    """Train a model into the folder `out`, and return the best one by validation.
+
+    Args:
+        source: puzzles with answers; without it, the task generates some.
+        validation: unseen puzzles with answers; without it, a tenth of `source` is held out.
+        preset, config, settings: changes to the recipe's settings by name, from a TOML file, and directly.
+        steps, minutes: the length of the whole run, in updates or in time.
+        resume: go on with the run in `out`. What is not given again is as it was; a longer length extends it.
+    """
+    folder = Path(out)
+    require_whole(0, steps=steps, seed=seed)
+    require_at_least(0, minutes=minutes)
+    if steps is not None and minutes is not None:
+        raise MulloverError("give the length in steps or in minutes, not both")
+
+    request = _Request(task, recipe, preset, config, settings, steps, minutes, seed, device, resume)
+    with team.joined():
+        if team.rank():
+            model: Model = team.follow()
+            return model
+        try:
+            model = _lead(request, {"source": source, "validation": validation, **task_options}, folder, progress)
+        except (MulloverError, KeyboardInterrupt) as error:
+            team.dismiss(error)
+            raise
+        team.dismiss(model)
+        return model
+
+
+@dataclass(frozen=True)
+class _Request:
+    task: str | Task[Any]
+    recipe: str | None
+    preset: str | None
+    config: str | Path | None
+    settings: Mapping[str, Any] | None
+    steps: int | None
+    minutes: float | None
+    seed: int | None
+    device: str
+    resume: bool
+
+
+def _lead(asked: _Request, given: dict[str, Any], folder: Path, progress: Callable[[Progress], None]) -> Model:
+    with contextlib.ExitStack() as held:
+        checkpoint = held.enter_context(run.reopen(folder)) if asked.resume else None
+        if checkpoint is None:
+            _refuse_to_overwrite(folder)
+        before = checkpoint.history.identity if checkpoint else {}
+        inputs = (checkpoint.history.inputs if checkpoint else {}) | {k: v for k, v in given.items() if v is not None}
+
+        kind = choose("recipe", asked.recipe or before.get("recipe", "narrower"), RECIPES)
+        if checkpoint:
+            _refuse_changes(folder, {"recipe": before["recipe"]}, {"recipe": kind.name})
+        chosen = resolve_settings(kind, before.get("settings", {}), asked.preset, asked.config, asked.settings)
+        seed = before.get("seed", 0) if asked.seed is None else asked.seed
+        if checkpoint:
+            stored = resolve_settings(kind, before["settings"], None, None, None)
+            _refuse_changes(folder, stored.lasting(), chosen.lasting())
+        plan = make_plan(asked.task, kind, chosen, seed, lambda done: progress(Progress("generating", done)), **inputs)
+        if checkpoint is None:
+            checkpoint = run.Checkpoint(run.History(FORMAT_VERSION, plan.identity, chosen.default_steps))
+        _refuse_changes(folder, checkpoint.history.identity | {"settings": None}, plan.identity | {"settings": None})
+        checkpoint.history.identity, checkpoint.history.inputs = plan.identity, storable(inputs)
+        if asked.steps is not None or asked.minutes is not None:
+            checkpoint.history.steps, checkpoint.history.minutes = asked.steps, asked.minutes
+
+        loop = Loop(plan, checkpoint, folder, asked.device)
+        if not asked.resume:  # only now, so that a bad request leaves nothing behind
+            held.enter_context(storage.claim(folder))
+            _refuse_to_overwrite(folder)  # another run may have come and gone meanwhile
+        return loop.train(progress)
+
+
+def _refuse_changes(folder: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    if changed := differences(before, now):
+        raise MulloverError(f"cannot resume the run in {folder}, which was started otherwise: {'; '.join(changed)}")
+
+
+def _refuse_to_overwrite(folder: Path) -> None:
+    storage.require_new(folder, "continue it with --resume, or " if (folder / run.CHECKPOINT).exists() else "")
