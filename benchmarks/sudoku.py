@@ -6,25 +6,23 @@ Run it on an otherwise idle machine.
 """
 
 import argparse
-import time
+import tempfile
 
 import mullover
 
-# The official TRM (fp32, 16 segments) ran at this rate on a machine with this rate of matrix products.
-TRM_PUZZLES_PER_SECOND, TRM_MACHINE_GFLOPS = 0.38, 236.0
+# TRM solves 87.4% (published). Were it to halt after one segment on all of those, this would be its mean.
+FEWEST_SEGMENTS = 0.874 * 1 + 0.126 * 16
 GENERATED = [(4, 5), (6, 11), (9, 25), (16, 110), (16, 96)]  # size and givens
 
 
-def matrix_gflops() -> float:
-    """The best rate of a 2048-square fp32 product in PyTorch, on every core."""
-    import torch
-
-    matrix, seconds = torch.randn(2048, 2048), []
-    for _ in range(20):
-        began = time.perf_counter()
-        matrix @ matrix
-        seconds.append(time.perf_counter() - began)
-    return 2 * 2048**3 / min(seconds) / 1e9
+def trm_segments_per_second(file: str) -> tuple[float, str]:
+    """The published TRM on this processor, in bf16 if it has that. Untrained weights take as long as trained ones."""
+    with tempfile.TemporaryDirectory() as folder:
+        few = {"generated_puzzles": 1, "validation_puzzles": 1, "batch": 1}
+        model = mullover.train("sudoku", out=folder, recipe="trm", steps=0, settings=few, device="cpu")
+    options = {"model": model, "search": "plain:paper", "budget": 2, "device": "cpu"}
+    report = mullover.evaluate("sudoku", file, limit=20, **options)
+    return 2 * report.puzzles_per_second, report.hardware
 
 
 def print_row(name: str, report: mullover.Report) -> None:
@@ -60,10 +58,10 @@ def main() -> None:
         report = mullover.evaluate("sudoku", map(",".join, pairs), model=arguments.model, judge="model")
         print_row(f"generated {size}x{size}, {givens} givens", report)
     if reports:
-        gflops = matrix_gflops()
-        trm = TRM_PUZZLES_PER_SECOND * gflops / TRM_MACHINE_GFLOPS
-        print(f"\n{reports[0].hardware}; matrix products at {gflops:.0f} GFLOPS")
-        print(f"TRM here, estimated: {trm:.2f} puzzles/s; ours is {reports[0].puzzles_per_second / trm:,.0f}x that")
+        (rate, hardware), ours = trm_segments_per_second(arguments.files[0]), reports[0].puzzles_per_second
+        print(f"\nTRM: {rate:.2f} segments/s on {hardware}")
+        for name, segments in (("at its 16 segments", 16), ("halting as early as it possibly could", FEWEST_SEGMENTS)):
+            print(f"{name}: {rate / segments:.2f} puzzles/s; ours is {ours * segments / rate:,.0f}x that")
 
 
 if __name__ == "__main__":

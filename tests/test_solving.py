@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import mullover
+from mullover.evaluation.calibration import best_threshold
 from mullover.search.base import Judge
 from mullover.tasks.sudoku import Sudoku
-from mullover.training.calibration import best_threshold
 
 
 def with_policy(**changes):

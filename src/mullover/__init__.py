@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mullover.api import generate, solve, stream
     from mullover.errors import MulloverError
+    from mullover.evaluation.calibration import calibrate
     from mullover.evaluation.compare import compare
     from mullover.evaluation.evaluate import Report, evaluate
     from mullover.models.importing import import_model
@@ -22,6 +23,7 @@ __all__ = [
     "Report",
     "Result",
     "Task",
+    "calibrate",
     "compare",
     "evaluate",
     "generate",
@@ -36,6 +38,7 @@ __all__ = [
 
 # Each name is imported on first use: only training needs PyTorch, and `--help` needs nothing.
 _HOMES = {
+    "evaluation.calibration": ("calibrate",),
     "evaluation.compare": ("compare",),
     "models.importing": ("import_model",),
     "studies.study": ("study",),

@@ -56,13 +56,13 @@ class Solver:
         )
         self.model = self.models[0]
 
-        reasoners = [member.config.reasoner(member.tensors, runtime) for member in self.models]
+        reasoners = [member.reasoner(**vars(runtime)) for member in self.models]
         self.search = get_search(search, reasoners[0])
+        for reasoner in reasoners:
+            get_search(self.search, reasoner).check(self.task.encoding, reasoner)
         driver = self.search
         if len(reasoners) > 1:
             offsets = [self.model.config.thresholds["model"] - m.config.thresholds["model"] for m in self.models]
-            for reasoner in reasoners:
-                get_search(self.search, reasoner)
             driver = Ensemble(self.search, list(zip(reasoners, offsets, strict=True)))
         judge = get_judge(judge, self.task, self.model, reasoners[0], self.verifiers, runtime)
         self.engine = Engine(self.task.encoding, reasoners[0], driver, judge)

@@ -1,4 +1,4 @@
-"""`models list`, `info` and `import`."""
+"""`models list`, `info`, `import` and `calibrate`."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ import typer
 import mullover
 from mullover.cli import options
 
-app = typer.Typer(no_args_is_help=True, help="List, inspect and import models.", rich_markup_mode=None)
+app = typer.Typer(no_args_is_help=True, help="List, inspect, import and calibrate models.", rich_markup_mode=None)
 
 
 @app.command("list")
@@ -51,6 +51,20 @@ def import_model(
     """Convert a checkpoint of the official TRM, CGAR or ICS. No code in it is run."""
     model = mullover.import_model(source, task, out, config=config, verifier=verifier, size=size, box=box, width=width)
     print(f"{out}: {model.config.recipe} for {task}, {model.parameters:,} parameters")
+
+
+@app.command()
+def calibrate(
+    model: Annotated[str, typer.Argument(metavar="NAME|PATH", help="A latent reasoner.")],
+    source: Annotated[str, typer.Argument(metavar="FILE", help="Validation puzzles with answers.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the model.")],
+    device: options.Device = "auto",
+    box: options.Box = None,
+    width: options.Width = None,
+) -> None:
+    """Copy a model, with its judges' thresholds set on the answers that its searches produce."""
+    thresholds = mullover.calibrate(model, source, out, device=device, box=box, width=width).config.thresholds
+    print(f"{out}: thresholds", ", ".join(f"{judge} {value:.2f}" for judge, value in thresholds.items()))
 
 
 def _outline(facts: Mapping[str, Any], indent: str = "") -> Iterator[str]:

@@ -11,9 +11,10 @@ from mullover.search.hps import Hps
 from mullover.search.ics import Ics
 from mullover.search.plain import Depth, Plain
 from mullover.search.restarts import Ptrm, Resample, Rollouts, SettleFork
+from mullover.search.triage import Triage
 
 SEARCHES: dict[str, type[Search]] = {
-    search.name: search for search in (Backtrack, Plain, Depth, Ptrm, Rollouts, Resample, Hps, Ics, SettleFork)
+    search.name: search for search in (Backtrack, Triage, Plain, Depth, Ptrm, Rollouts, Resample, Hps, Ics, SettleFork)
 }
 
 
@@ -25,5 +26,8 @@ def get_search(search: str | Search | None, reasoner: Reasoner[Any]) -> Search:
     fitting = [name for name, kind in SEARCHES.items() if isinstance(reasoner, kind.drives)]
     chosen = search if isinstance(search, Search) else settings.named("search", search or fitting[0], SEARCHES)[1]
     if not isinstance(reasoner, chosen.drives):
-        raise MulloverError(f"the search {chosen.name!r} cannot drive this model; these can: {', '.join(fitting)}")
+        raise MulloverError(
+            f"the search {chosen.name!r} cannot drive this model; these can: {', '.join(fitting)}. "
+            f"`mullover models list` shows the other models"
+        )
     return chosen

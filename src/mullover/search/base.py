@@ -87,6 +87,9 @@ class Search(ABC):
     drives: ClassVar[type[Reasoner[Any]]]
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
+    def check(self, encoding: Encoding[Any], reasoner: Any) -> None:  # noqa: B027
+        """Raise if these settings ask for what the task or the model lacks."""
+
     @abstractmethod
     def default_budget(self, reasoner: Any) -> int: ...
 

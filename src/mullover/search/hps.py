@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mullover.errors import require_at_least
+from mullover.errors import MulloverError, require_at_least
+from mullover.models.latent.rolls import Latent
 from mullover.search.rolling import (
     Branch,
     Explorer,
@@ -17,6 +18,7 @@ from mullover.search.rolling import (
     require_ascending,
     require_lanes,
 )
+from mullover.tasks.base import Encoding
 
 _PAPER = {"segments": 32, "checks": [24, 28, 32], "children": 5, "pins": 3, "attempts": 2, "nodes": 512}
 _PAPER |= {"lanes": 256, "early_exit": False}
@@ -48,6 +50,10 @@ class Hps(LatentSearch):
         require_at_least(1, pins=self.pins, attempts=self.attempts, nodes=self.nodes)
         require_ascending(checks=self.checks)
         require_at_least(max(self.checks, default=1), segments=self.segments)
+
+    def check(self, encoding: Encoding[Any], reasoner: Latent) -> None:
+        if not encoding.takes_hints:
+            raise MulloverError("hps needs a task that takes hypotheses in its input; triage and resample do not")
 
     def strategy(self, explorer: Explorer) -> Steps[None]:
         root, used = explorer.branch(), 1

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mullover.errors import require_at_least
+from mullover.errors import MulloverError, require_at_least
+from mullover.models.latent.rolls import Latent
 from mullover.search.base import Proposal
 from mullover.search.rolling import (
     Branch,
@@ -20,6 +21,7 @@ from mullover.search.rolling import (
     require_ascending,
     require_lanes,
 )
+from mullover.tasks.base import Encoding
 
 _PAPER = {"first": 20, "depths": [64, 256], "segments": 16, "levels": 8, "beam": 3, "cells": 24, "rolls": 24}
 _PAPER |= {"alternatives": 2, "views": 32, "lanes": 96, "early_exit": False}
@@ -55,6 +57,11 @@ class Ics(LatentSearch):
         require_at_least(1, first=self.first, levels=self.levels, cells=self.cells, alternatives=self.alternatives)
         require_at_least(1, rolls=self.rolls, views=self.views, segments=self.segments)
         require_ascending(depths=self.depths)
+
+    def check(self, encoding: Encoding[Any], reasoner: Latent) -> None:
+        for stage, possible in (("hypotheses", encoding.takes_hints), ("restatements", encoding.has_symmetries)):
+            if getattr(self, stage) and not possible:
+                raise MulloverError(f"this task allows no {stage}; leave them out with ics:{stage}=false")
 
     def strategy(self, explorer: Explorer) -> Steps[None]:
         leader: Proposal | None = None

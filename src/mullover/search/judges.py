@@ -105,8 +105,12 @@ class AgreementJudge(_CostlyJudge):
     name = "agreement"
     chosen: AgreementSettings
 
-    def __init__(self, encoding: Encoding[Any], reasoner: Latent, chosen: AgreementSettings, threshold: float) -> None:
-        self.encoding, self.reasoner, self.chosen, self.threshold = encoding, reasoner, chosen, threshold
+    def __init__(
+        self, encoding: Encoding[Any], reasoner: Latent, chosen: AgreementSettings, threshold: float | None
+    ) -> None:
+        """It stops as soon as the verdict is known. Without a threshold it finds the exact score, for calibrating."""
+        self.encoding, self.reasoner, self.chosen = encoding, reasoner, chosen
+        self.threshold, self._hopeless = (math.inf, 0.0) if threshold is None else (threshold, threshold)
 
     def examine(self, attempt: Attempt, proposal: Proposal) -> Scoring:
         source = attempt.puzzle if proposal.source is None else proposal.source
@@ -115,7 +119,7 @@ class AgreementJudge(_CostlyJudge):
         )
         explorer, rng = Explorer(own, self.encoding, self.reasoner, early_exit=False), np.random.default_rng(own.key)
         cells = np.flatnonzero(explorer.tokens.free)
-        cells = cells[self.encoding.hints(source)[cells, proposal.answer[cells]]]
+        cells = cells[self.encoding.hints(source)[cells, proposal.answer[cells]] & self.encoding.takes_hints]
         lowest = math.inf
         for _ in range(self.chosen.views):
             hinted = rng.permutation(cells)[: round(self.chosen.hints * len(cells))].tolist()
@@ -125,11 +129,10 @@ class AgreementJudge(_CostlyJudge):
             )
             while view.roll.depth < (self.chosen.segments or self.reasoner.segments) and highest <= self.threshold:
                 yield view.roll
-                view.look()
                 if np.array_equal(view.answer, proposal.answer):
                     highest = max(highest, view.confidence)
             lowest = min(lowest, highest)
-            if lowest <= self.threshold:
+            if lowest <= self._hopeless:
                 break
         return lowest
 
@@ -193,6 +196,8 @@ def get_judge(
     name, chosen = settings.named("judge", judge, JUDGES)
     if verifiers and name != "verifier":
         raise MulloverError(f"a verifier is given, but the judge is {name!r}; say --judge verifier")
+    if (name == "agreement" or getattr(chosen, "views", 1) > 1) and not task.encoding.has_symmetries:
+        raise MulloverError(f"the task {task.name} has no symmetries, which the judge {name!r} needs for its views")
     if name == "checker":
         return CheckerJudge(task)
     if name == "verifier":

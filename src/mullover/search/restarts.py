@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from mullover.errors import MulloverError, require_at_least
-from mullover.models.latent.rolls import Shake
+from mullover.models.latent.rolls import Latent, Shake
 from mullover.search.base import Proposal
 from mullover.search.rolling import Branch, Explorer, LatentSearch, Steps, in_waves, most_frequent, require_lanes
+from mullover.tasks.base import Encoding
 
 Start = Literal["auto", "fixed", "new low", "shift", "new answer"]
 
@@ -43,9 +44,11 @@ class Rollouts(LatentSearch):
         require_at_least(1, rolls=self.rolls, segments=self.segments)
         require_at_least(0, spread=self.spread, noise=self.noise)
 
-    def strategy(self, explorer: Explorer) -> Steps[None]:
-        if self.select == "value" and not explorer.reasoner.has_value:
+    def check(self, encoding: Encoding[Any], reasoner: Latent) -> None:
+        if self.select == "value" and not reasoner.has_value:
             raise MulloverError("select=value needs a model with a value head, which the recipe gram trains")
+
+    def strategy(self, explorer: Explorer) -> Steps[None]:
         ends: list[tuple[float, Proposal]] = []
         for wave in in_waves(enumerate(self._branches(explorer)), self.lanes):
             for _ in range(self.segments or explorer.reasoner.segments):

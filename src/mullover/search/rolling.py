@@ -29,10 +29,9 @@ class Branch:
     roll: Roll
     pins: tuple[Pin, ...]
     source: Any  # the puzzle with the pins, before any restating
+    shown: Any  # and after
     view: Symmetry | None
-    answer: Answer = field(init=False)  # after the latest segment, as an answer to the puzzle itself
     confidences: list[float] = field(default_factory=list)  # after each segment
-    still: int = 0  # segments in a row that have left the answer as it was
 
     @property
     def confidence(self) -> float:
@@ -43,11 +42,10 @@ class Branch:
         scores = self.roll.tokens.scores(self.roll.logits)
         return scores if self.view is None else scores[np.argsort(self.view.source)][:, self.view.relabel]
 
-    def look(self) -> None:
-        answer = self.roll.answer if self.view is None else self.view.undo(self.roll.answer)
-        self.still = self.still + 1 if self.confidences and np.array_equal(answer, self.answer) else 0
-        self.answer = answer
-        self.confidences.append(self.confidence)
+    @property
+    def answer(self) -> Answer:
+        """As an answer to the puzzle itself."""
+        return self.roll.answer if self.view is None else self.view.undo(self.roll.answer)
 
     def proposal(self, *, final: bool = True) -> Proposal:
         return Proposal(self.answer, self.confidence, final, self.source)
@@ -63,20 +61,45 @@ class Explorer:
         self._keys = itertools.count(attempt.key)
 
     def branch(self, pins: Sequence[Pin] = (), *, restated: bool = False, shake: Shake | None = None) -> Branch:
+        """A roll from the initial state."""
         key, source = next(self._keys), self.attempt.puzzle
         for pin in pins:
             source = self.encoding.pin(source, *pin)
-        self.attempt.guesses += bool(pins)
-        if self.attempt.trace is not None and key != self.attempt.key:
-            moves = [Event(self.attempt.meter.steps, "guess", *pin) for pin in pins]
-            self.attempt.trace += [Event(self.attempt.meter.steps, "restart", None, None), *moves]
+        self._note(pins, restart=key != self.attempt.key)
         shown, view = self.encoding.restate(source, np.random.default_rng(key)) if restated else (source, None)
         tokens = self.tokens if shown is self.attempt.puzzle else self.encoding.tokens(shown)
-        return Branch(Roll(1, tokens, key, shake, reasoner=self.reasoner), tuple(pins), source, view)
+        return Branch(Roll(1, tokens, key, shake, reasoner=self.reasoner), tuple(pins), source, shown, view)
 
     def fork(self, parent: Branch, shake: Shake) -> Branch:
-        """A branch that goes on from the parent's state."""
-        return Branch(replace(parent.roll, key=next(self._keys), shake=shake), parent.pins, parent.source, parent.view)
+        """A roll that goes on from the parent's state, shaken."""
+        return replace(parent, roll=replace(parent.roll, key=next(self._keys), shake=shake), confidences=[])
+
+    def pinned(self, parent: Branch, pin: Pin) -> Branch:
+        """A roll that goes on from the parent's state, with one more hypothesis in its input."""
+        self._note([pin], restart=False)
+        (cell, value), view = pin, parent.view
+        seen = pin if view is None else (int(np.flatnonzero(view.source == cell)[0]), int(view.relabel[value]))
+        shown = self.encoding.pin(parent.shown, *seen)
+        roll = replace(parent.roll, tokens=self.encoding.tokens(shown))
+        return Branch(roll, (*parent.pins, pin), self.encoding.pin(parent.source, *pin), shown, view)
+
+    def _note(self, pins: Sequence[Pin], *, restart: bool) -> None:
+        self.attempt.guesses += bool(pins)
+        if self.attempt.trace is not None:
+            step = self.attempt.meter.steps
+            self.attempt.trace += [Event(step, "restart", None, None)] * restart + [
+                Event(step, "guess", *p) for p in pins
+            ]
+
+    def chances(self, branch: Branch) -> NDArray[np.float32]:
+        """[V, values]: the probabilities that the network was trained to give."""
+        scores = branch.scores()
+        if self.reasoner.stablemax:
+            weights = (1 + np.maximum(scores, 0)) / (1 - np.minimum(scores, 0))
+        else:
+            weights = np.exp(scores - scores.max(1, keepdims=True))
+        chances: NDArray[np.float32] = weights / weights.sum(1, keepdims=True)
+        return chances
 
     def step(self, branches: Sequence[Branch]) -> Steps[None]:
         """One segment of each, side by side. With early exit, the judge sees each answer, the most confident first."""
@@ -84,7 +107,7 @@ class Explorer:
         yield [branch.roll for branch in branches]
         moved = [branch for branch, depth in zip(branches, depths, strict=True) if branch.roll.depth > depth]
         for branch in moved:
-            branch.look()
+            branch.confidences.append(branch.confidence)
         proposals = [branch.proposal(final=False) for branch in sorted(moved, key=lambda branch: -branch.confidence)]
         for proposal in proposals:
             self.attempt.meet(proposal)

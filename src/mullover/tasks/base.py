@@ -77,6 +77,14 @@ class Encoding(ABC, Generic[P]):
 
     augments = False  # whether training may restate a puzzle and its label
 
+    @property
+    def takes_hints(self) -> bool:
+        return type(self).pin is not Encoding.pin
+
+    @property
+    def has_symmetries(self) -> bool:
+        return type(self).restate is not Encoding.restate
+
     def tokens(self, puzzle: P) -> Tokens:
         """The puzzle for a reasoner that reads a sequence, with a cell for each variable."""
         raise MulloverError("this task has no tokens")

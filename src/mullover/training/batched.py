@@ -59,7 +59,10 @@ class BatchedRecipe(Recipe):
         self.layout = layout_of(data)
         self.device = devices.find_device(device)
         self.dtype = devices.find_dtype(settings.precision, self.device)
-        self.hardware = f"{devices.describe(self.device)}, {devices.NAMES[self.dtype]}"
+        self.hardware = (
+            f"{devices.describe(self.device)}, {devices.NAMES[self.dtype]}, {torch.get_num_threads()} threads"
+        )
+        self.runtime: dict[str, Any] = {"device": str(self.device), "precision": settings.precision}  # for solving
         self.rows = team.share(settings.batch)
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device)

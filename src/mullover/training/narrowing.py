@@ -18,6 +18,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from mullover.data.dataset import Dataset
 from mullover.errors import require_at_least
+from mullover.evaluation.calibration import best_threshold
 from mullover.evaluation.scores import Record
 from mullover.kernels import stepwise
 from mullover.kernels.graph import BRANCH, KEEP
@@ -30,7 +31,6 @@ from mullover.models.narrower import FusedNarrower, Narrowing
 from mullover.models.network import Boards, Network, Reading, hand_back, join
 from mullover.models.shape import Shape
 from mullover.training.branching import BranchSettings, Trials
-from mullover.training.calibration import best_threshold
 from mullover.training.descent import Descent
 from mullover.training.episodes import Episode, Episodes, begin, spoil
 from mullover.training.recipe import Recipe, Settings

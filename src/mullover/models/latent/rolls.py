@@ -50,3 +50,4 @@ class Latent(Reasoner[Roll]):
     segments: int  # how long its rolls were in training
     random: bool = False  # whether rolls of one input differ by their keys alone
     has_value: bool = False
+    stablemax: bool = False  # its logits were trained under that, and not softmax

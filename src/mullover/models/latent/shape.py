@@ -28,6 +28,7 @@ class Architecture:
     inner_steps: int = 6
     segments: int = 16  # the most that a puzzle gets in training, and in the `plain` search
     positions: Literal["none", "rope", "learned"] = "none"
+    chances: Literal["stablemax", "softmax"] = "stablemax"  # how the loss turns logits into probabilities
     rope_base: float = 10000.0
     epsilon: float = 1e-5
     branch_init: float = 1.0  # scales the first weights of each residual branch's last layer

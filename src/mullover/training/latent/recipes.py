@@ -18,10 +18,11 @@ _SMALL: Changes = {
     **{"warm_up": 50, "branch_init": 0.1, "slot_warm_up": 2000, "rope_base": 16.0},
     **{"default_steps": 1500, "validate_every": 500, "validation_puzzles": 200},
 }
-_SMALL_ATTENTION: Changes = {  # Adam finds the rows and columns slowly, and loses them again at the mixer's rate
+# From RoPE alone, Adam had found too little of a 6x6 board's geometry after 4,000 updates to solve a quarter of them.
+_SMALL_ATTENTION: Changes = {
     **_SMALL,
-    **{"expansion": 1.0, "batch": 16, "learning_rate": 4e-3, "clip": 1.0, "branch_init": 0.3, "rope_base": 6.0},
-    **{"slot_warm_up": 8000, "validate_every": 1000},
+    **{"place_tables": True, "positions": "none", "batch": 24, "halt_weight": 0.05, "slot_warm_up": 6000},
+    **{"learning_rate": 4e-3, "final_rate": 0.05, "clip": 1.0, "branch_init": 0.3},
 }
 
 
@@ -33,7 +34,7 @@ class TrmRecipe(DeepSupervision):
 class TrmAttentionRecipe(DeepSupervision):
     name = "trm-attention"
     defaults = _ATTENTION
-    presets: ClassVar[Mapping[str, Changes]] = {"small": {**_SMALL_ATTENTION, "default_steps": 6000}}
+    presets: ClassVar[Mapping[str, Changes]] = {"small": {**_SMALL_ATTENTION, "default_steps": 2500}}
 
 
 class CgarRecipe(DeepSupervision):
@@ -47,7 +48,7 @@ class RepairRecipe(DeepSupervision):
     defaults: ClassVar[Changes] = {
         **_ATTENTION,
         **{"qk_norm": True, "normed_feed_forward": True, "place_tables": True, "feedback": True},
-        **{"cycles": 6, "inner_steps": 9, "segments": 32, "loss": "softmax", "halt_weight": 0.05},
+        **{"cycles": 6, "inner_steps": 9, "segments": 32, "chances": "softmax", "halt_weight": 0.05},
         **{"muon": True, "optimiser": "adamw", "prefix_rate": 0.01, "prefix_decay": 0.1, "clip": 1.0},
         **{"batch": 384, "warm_up": 0, "final_rate": 0.0, "default_steps": 19_500},
     }
@@ -91,7 +92,6 @@ class AttractorRecipe(DeepSupervision):
     }
     presets: ClassVar[Mapping[str, Changes]] = {
         "small": {**_SMALL_ATTENTION, "blocks": 2, "fewest_iterations": 3, "most_iterations": 4}
-        | {"place_tables": True, "positions": "none", "default_steps": 3000}
     }
 
 

@@ -13,7 +13,6 @@ class LatentSettings(BatchedSettings, Architecture):
     default_steps: int = 65_104
     validate_every: int = 2500
 
-    loss: Literal["stablemax", "softmax"] = "stablemax"
     halt_weight: float = 0.5
     cell_halt_weight: float = 1.0
     # When a slot takes a new puzzle early: once its halting logit is positive, as published, or only if its answer is

@@ -1,6 +1,7 @@
 """Deep supervision: one update is one segment of every slot, with a loss on its answer and on its halting logit."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,25 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 
 from mullover.data.dataset import Dataset
+from mullover.evaluation.calibration import latent_thresholds
 from mullover.evaluation.scores import Record
 from mullover.models import devices
 from mullover.models.config import LatentConfig
 from mullover.models.latent.layers import Core
 from mullover.models.latent.network import Boards, Segment, State, Trm
 from mullover.models.latent.noise import Noise
-from mullover.models.latent.reasoner import LatentReasoner
 from mullover.models.latent.shape import Depth, LatentShape
 from mullover.models.latent.variants import Gram, new_network
 from mullover.models.model import Model
-from mullover.models.reasoner import Runtime
 from mullover.training.batched import BatchedRecipe
-from mullover.training.calibration import halting_threshold
 from mullover.training.descent import Descent
 from mullover.training.latent import curricula, losses
 from mullover.training.latent.settings import LatentSettings
 from mullover.training.latent.slots import Slots
 from mullover.training.optimisers import BETAS, AdamAtan2, SignDescent, SlicedMuon
 from mullover.training.validation import solve_unseen
+
+_CALIBRATION_PUZZLES = 512
 
 Held = dict[str, Tensor]  # some slots' tensors, [B, ...]; those of `State` are [B, starts, ...]
 
@@ -130,7 +131,9 @@ class DeepSupervision(BatchedRecipe):
 
     def _losses(self, run: Segment, labels: Tensor) -> Held:
         settings = self.settings
-        log_chances = losses.log_stablemax(run.logits) if settings.loss == "stablemax" else run.logits.log_softmax(-1)
+        log_chances = (
+            losses.log_stablemax(run.logits) if settings.chances == "stablemax" else run.logits.log_softmax(-1)
+        )
         agrees = run.logits.argmax(-1) == labels
         right = (agrees | (labels == 0)).all(-1)
         parts = {
@@ -163,20 +166,20 @@ class DeepSupervision(BatchedRecipe):
         return torch.where(spoiled, boards.decode(noise.normal(cells, self.layout.vocabulary)), answer)
 
     def export(self, validation: Dataset) -> Model:
-        tensors = devices.to_arrays(self.descent.average)
-        reasoner = LatentReasoner(self.shape, tensors, Runtime(str(self.device), precision=self.settings.precision))
-        thresholds = {"model": halting_threshold(reasoner, validation) if self.slots.counts.any() else 0.0}
-        config = LatentConfig(task=self.data.task.name, recipe=self.name, shape=self.shape, thresholds=thresholds)
-        return Model(self.name, config, tensors)
+        config = LatentConfig(task=self.data.task.name, recipe=self.name, shape=self.shape, thresholds={"model": 0.0})
+        model = Model(self.name, config, devices.to_arrays(self.descent.average))
+        if not self.slots.counts.any():  # untrained
+            return model
+        some = replace(validation, pairs=validation.pairs[:_CALIBRATION_PUZZLES])
+        thresholds = latent_thresholds(model, some, max(len(some.pairs) // 16, 1), **self.runtime)
+        return replace(model, config=replace(config, thresholds=thresholds))
 
     def validate(self, model: Model, validation: Dataset) -> dict[str, Any]:
         def penalty(record: Record) -> float:
             # Steps only break ties.
             return (not record.right) * (1 + (record.status == "solved")) + 1e-3 * record.steps / self.shape.segments
 
-        return solve_unseen(
-            model, validation, penalty, search="plain", device=str(self.device), precision=self.settings.precision
-        )
+        return solve_unseen(model, validation, penalty, search="plain", **self.runtime)
 
     def state(self) -> dict[str, np.ndarray]:
         return super().state() | self.slots.state()

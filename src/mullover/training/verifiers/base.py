@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from mullover import storage
 from mullover.data.dataset import Dataset
 from mullover.errors import MulloverError, require_at_least
+from mullover.evaluation.calibration import WRONG_ACCEPT, best_threshold, is_right
 from mullover.evaluation.judging import area_under_curve, scores_of
 from mullover.models import devices
 from mullover.models.config import LatentConfig, VerifierConfig
@@ -23,7 +24,6 @@ from mullover.search.base import Proposal
 from mullover.search.judges import VerifierJudge, VerifierSettings
 from mullover.tasks.base import Answer
 from mullover.training.batched import BatchedRecipe, BatchedSettings
-from mullover.training.calibration import WRONG_ACCEPT, best_threshold
 from mullover.training.descent import Descent
 from mullover.training.optimisers import BETAS
 from mullover.training.verifiers import candidates
@@ -67,7 +67,6 @@ class VerifierRecipe(BatchedRecipe):
 
     def __init__(self, settings: VerifyingSettings, data: Dataset, seed: int, device: str) -> None:
         super().__init__(settings, data, seed, device)
-        self.runtime = Runtime(str(self.device), precision=settings.precision)
         self.solvers = [load(name) for name in (settings.solver, *settings.snapshots) if name]
         for solver in self.solvers:
             if not isinstance(solver.config, LatentConfig):
@@ -116,8 +115,7 @@ class VerifierRecipe(BatchedRecipe):
         """A puzzle, an answer, the label, and whether the answer is right."""
         if data not in self._produced:
             most = self.settings.solver_puzzles
-            options = {"device": self.runtime.device, "precision": self.runtime.precision}
-            self._produced[data] = candidates.wrong_answers(self.solvers, data, most, **options)
+            self._produced[data] = candidates.wrong_answers(self.solvers, data, most, **self.runtime)
         kind, produced = np.searchsorted(np.cumsum(self.mixture), rng.random(), "right"), self._produced[data]
         if kind >= 3 and produced:
             number, answer = produced[rng.integers(len(produced))]
@@ -127,14 +125,14 @@ class VerifierRecipe(BatchedRecipe):
             return puzzle, label, label, True
         spoil = candidates.swapped if kind == 1 else candidates.changed
         answer = spoil(data.task.encoding.tokens(puzzle), label, rng)
-        return puzzle, answer, label, candidates.is_right(data.task, puzzle, answer, label)
+        return puzzle, answer, label, is_right(data.task, puzzle, answer, label)
 
     def export(self, validation: Dataset) -> Model:
         tensors, threshold = devices.to_arrays(self.descent.average), 0.0
         if self._trained:
             model, rng = Model(self.name, self.configure({"model": 0.0}), tensors), self.rng()
             cases = [self._draw(validation, rng) for _ in range(_CASES_EACH * len(validation.pairs))]
-            judge = VerifierJudge(validation.task.encoding, [model], self.runtime, VerifierSettings())
+            judge = VerifierJudge(validation.task.encoding, [model], Runtime(**self.runtime), VerifierSettings())
             scores = scores_of(judge, judge.encoding, [(puzzle, Proposal(answer)) for puzzle, answer, _, _ in cases])
             right = np.array([case[3] for case in cases])
             self._scores = scores[right], scores[~right]

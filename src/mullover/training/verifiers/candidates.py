@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from mullover.data.dataset import Dataset
+from mullover.evaluation.calibration import is_right
 from mullover.models.model import Model
 from mullover.search.judges import ModelJudge
 from mullover.solver import Solver
-from mullover.tasks.base import Answer, Example, Task
+from mullover.tasks.base import Answer, Example
 from mullover.tasks.tokens import Tokens
 
 _CHANGES = 1, 1, 1, 2, 2, 3, 4, 8, 16  # cells; one of these is drawn
@@ -34,10 +35,6 @@ def changed(tokens: Tokens, answer: Answer, rng: np.random.Generator) -> Answer:
     spoiled = answer.copy()
     spoiled[cells] = chances.argmax(1)
     return spoiled
-
-
-def is_right(task: Task[Any], puzzle: Any, answer: Answer, label: Answer) -> bool:
-    return np.array_equal(answer, label) or bool(task.check(puzzle, answer))
 
 
 def wrong_answers(solvers: Sequence[Model], data: Dataset, most: int, **options: Any) -> list[tuple[int, Answer]]:
