@@ -58,6 +58,10 @@ def main() -> None:
     arguments = parser.parse_args()
     plan, out, end = TOY if arguments.rehearse else FULL, arguments.out, time.monotonic() + 60 * arguments.piece
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
+    with storage.claim_for(out, "campaign.json", json.loads(json.dumps(plan)), "campaign"):
+        pass
+
     def pause_when_due(progress: object) -> None:
         nonlocal end
         if time.monotonic() > end:

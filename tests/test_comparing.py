@@ -52,8 +52,12 @@ def test_a_file_of_arms_resumes_and_never_mixes(latent, small_pairs, tmp_path):
     narrower, latent_row = results["rows"]
     assert narrower["training_seed_sd"] is None and latent_row["training_seed_sd"] is not None
     assert 0 < latent_row["flops_per_puzzle"] <= 1e7 and "<i>" not in results["table"]
-    with pytest.raises(mullover.MulloverError, match="other puzzles"):
+    with pytest.raises(mullover.MulloverError, match="puzzles_sha256"):
         mullover.compare("sudoku", lines[::-1], **options)
+    with pytest.raises(mullover.MulloverError, match="another arm 'narrower'"):
+        mullover.compare(
+            "sudoku", lines, arms={"arms": [{"label": "narrower", "models": [latent]}]}, out=tmp_path / "out"
+        )
     mullover.compare(
         "sudoku", lines, searches=["backtrack"], budgets=[9], out=tmp_path / "two", beside=[tmp_path / "out"]
     )
@@ -65,7 +69,8 @@ def test_a_file_of_arms_resumes_and_never_mixes(latent, small_pairs, tmp_path):
         ({}, "either --search"),
         ({"searches": ["plain", "plain"]}, "all differ"),
         ({"searches": ["plain", "backtrack"]}, "in the arm 'backtrack'"),
-        ({"searches": ["plain"], "budgets": [0]}, "at least 1"),
+        ({"searches": ["plain"], "size": 4}, "line 2: it is 9x9"),
+        ({"searches": ["plain"], "budgets": [0]}, "from 1 to"),
         ({"searches": ["plain"], "budgets": [1], "flops": [1e9]}, "not both"),
         ({"arms": {"arms": [{"label": "a", "serch": "hps"}]}}, "choose from.*search"),
     ],

@@ -86,6 +86,20 @@ def test_a_fault_is_named(text, cause):
     assert cause in found
 
 
+def test_a_faulty_line_is_never_passed_over():
+    assert ["is none of" in found for found in read("\n".join([LINE, LINE.replace("#", "X"), LINE]))] == [
+        False,
+        True,
+        False,
+    ]
+    assert "is none of" in read("#S##\n#  #\n#G #\nXX #")[0] and "no start" in read(f"{LINE}\n{'#' * 16}")[1]
+    assert "indented" in read("  #S#\n  # #\n  #G#")[0]
+
+
+def test_a_drawing_is_read_back():
+    assert read(TASK.draw(next(TASK.read([LINE])).puzzle)) == [LINE]
+
+
 def test_the_width_settles_trimmed_rows_and_oblong_lines():
     assert read("S  #\n #\n## G", width=4) == ["S  #/ #  /## G"] and read("S  # G", width=3) == ["S  /# G"]
 

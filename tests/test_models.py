@@ -50,7 +50,7 @@ def poison(folder):
         (rewrite("model.safetensors", lambda old: old[:-9] + bytes(9)), "checksum"),
         (poison, "finite"),
         (edit(lambda config: config.update(format_version=99)), "format 99"),
-        (edit(lambda config: config.pop("shape")), "lacks some of shape"),
+        (edit(lambda config: config.pop("shape")), "lacks shape"),
         (edit(lambda config: config.update(thresholds={})), "thresholds"),
         (edit(lambda config: config["shape"].update(width=64)), "according to config.json"),
         (edit(lambda config: config["shape"].update(width="wide")), "width must be of type int"),

@@ -96,7 +96,9 @@ def test_resuming_otherwise_names_the_difference(tmp_path):
     ]:
         with pytest.raises(mullover.MulloverError, match=cause):
             mullover.train("sudoku", out=tmp_path, steps=2, resume=True, **options)
-    assert mullover.train("sudoku", out=tmp_path, steps=2, resume=True, settings={"micro_batch": 1}).config.training
+    assert mullover.train(
+        "sudoku", out=tmp_path, steps=2, resume=True, preset="small", settings={"micro_batch": 1}
+    ).config.training
 
 
 @pytest.mark.parametrize(

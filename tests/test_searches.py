@@ -17,6 +17,7 @@ from mullover.search.base import Attempt, Meter, Proposal
 from mullover.search.engine import Engine
 from mullover.search.ensemble import Ensemble
 from mullover.search.judges import AgreementJudge, AgreementSettings, ModelJudge
+from mullover.search.rolling import Explorer
 from mullover.solver import Solver
 from mullover.tasks import get_task
 from mullover.tasks.base import Example, Task
@@ -51,7 +52,7 @@ def answering(value):
 
 
 class Scripted(Latent):
-    batch, workers, device, segments, has_value = 64, 1, "cpu", 16, True
+    batch, workers, device, segments, has_value, random = 64, 1, "cpu", 16, True, True
 
     def __init__(
         self, confidence=lambda call: -1.0, logits=usual_logits, change=lambda call: 1.0, value=lambda call: 0.0
@@ -114,6 +115,7 @@ def test_ptrm_shakes_all_rolls_but_the_first_and_takes_the_best_final_confidence
 def test_rollouts_run_side_by_side_and_the_first_to_halt_wins():
     halts = {(11, 3): 1.0, (4, 3): 2.0, (2, 4): 9.0}
     reasoner = Scripted(lambda call: halts.get((call.roll, call.depth), -1.0), answering(lambda call: call.roll % 9))
+    reasoner.random = False
     attempt = search("rollouts:paper", reasoner)
     assert reasoner.batches == [16] * 3 and attempt.best.answer[9] == 4
     assert {(call.depth, call.shake) for call in reasoner.calls} == {(1, Shake("new low")), (2, None), (3, None)}
@@ -226,6 +228,40 @@ def test_ics_falls_back_on_the_answer_that_restatements_agree_on():
         and attempt.best.answer[2] in (0, 1)
         and attempt.best.answer[:2].tolist() == [0, 1]
     )
+
+
+def test_a_root_that_fails_its_checks_is_not_accepted_as_the_fallback():
+    attempt = search("hps:paper:nodes=1", Scripted(lambda call: -1.0 if call.depth == 24 else 9.0), threshold=7.875)
+    assert not attempt.accepted and attempt.best.confidence == -1
+
+
+def test_a_checker_sees_each_roll_without_waiting_for_the_majority():
+    class Checker(ModelJudge):
+        exact = True
+
+        def score(self, attempt, proposal):
+            return float(proposal.answer[9] == 2)
+
+    reasoner = Scripted(logits=answering(lambda call: call.roll % 9))
+    assert search("rollouts:gram-majority:lanes=1", reasoner, judge=Checker(0)).meter.steps == 3 * 64
+
+
+def test_few_symmetries_are_each_used_before_any_is_repeated():
+    task = get_task("maze")
+    explorer = Explorer(Attempt(next(task.read(["S#   G   "])).puzzle, 0, Meter(1)), task.encoding, Scripted(), True)
+    views = [task.write(explorer.branch(restated=True).shown) for _ in range(14)]
+    assert len(set(views[:7])) == len(set(views[7:])) == 7 and "S#   G   " not in views
+
+
+@pytest.mark.parametrize("name", ["rollouts:segments=1", "hps:lanes=8:segments=1", "triage"])
+def test_a_budget_in_flops_is_kept_whoever_spends_it(name, puzzles):
+    cost, options = mullover.load("trm-small").info()["flops_per_step"], {"model": "trm-small", "search": name}
+    by_steps, by_flops = (
+        mullover.solve("sudoku", puzzles[0], **options, **cap)[0] for cap in ({"budget": 21}, {"flops": 21.5 * cost})
+    )
+    assert (by_steps.steps, by_steps.answer) == (by_flops.steps, by_flops.answer)
+    for more in (options, {"model": "sudoku"}):
+        assert mullover.solve("sudoku", puzzles[0], judge="verifier", flops=3.3 * cost, **more)[0].flops <= 3.3 * cost
 
 
 def test_ics_confirms_only_a_new_incumbent():
@@ -407,10 +443,11 @@ def test_calibrating_writes_a_copy_with_thresholds(latent, small_pairs, tmp_path
         ({"search": "ics:depths=[64,20]"}, "rising"),
         ({"search": "rollouts:lanes=100000"}, "lanes must be from 1 to 256"),
         ({"search": "rollouts:gram"}, "value head"),
+        ({"search": "rollouts:eqr"}, "all be alike"),
         ({"model": "sudoku", "judge": "agreement"}, "needs a latent reasoner"),
-        ({"model": ["trm-small", "sudoku"]}, "cannot drive"),
+        ({"model": ["trm-small", "sudoku"]}, "of one family"),
         ({"verifier": "trm-small"}, "is no verifier"),
-        ({"judge": "model", "verifier": "sudoku-verifier"}, "--judge verifier"),
+        ({"judge": "model", "verifier": "sudoku-verifier"}, "not 'verifier'"),
     ],
 )
 def test_a_pairing_that_cannot_work_is_refused(options, cause):

@@ -57,6 +57,9 @@ def test_a_sweep_resumes_and_grows_but_never_mixes(tmp_path):
         ({"grid": {"width": [16, 0]}}, "in the runs 'width=0': width must be"),
         ({"grid": {"width": 16}}, "must be a list"),
         ({"grid": {"batch": list(range(200)), "warm_up": list(range(200))}}, "at most 10,000 runs"),
+        ({"grid": {"width": [16]}, "arms": {"wide": {"width": 32}}}, "both set width"),
+        ({"options": {"size": [4, 6]}}, "size must be of type int"),
+        ({"task": "maze", "recipe": "narrower", "settings": {}}, "no structure"),
         ({"steps": None}, "needs a cap"),
         ({"seed": 1}, "choose from.*seeds"),
     ],
@@ -77,6 +80,13 @@ def test_the_cgar_study(tmp_path):
     assert mullover.study("cgar", tmp_path, quick=True) == results  # from its records, times and all
     with pytest.raises(mullover.MulloverError, match="another study"):
         mullover.study("cgar", tmp_path)
+
+
+def test_the_study_never_scores_on_what_it_trains_on(table, tmp_path):
+    for settings, cause in (({"source": str(table)}, "that it trains on"), ({"test": str(table)}, "holds 9x9")):
+        with pytest.raises(mullover.MulloverError, match=cause):
+            mullover.study("cgar", tmp_path / "out", quick=True, settings=settings)
+    assert not (tmp_path / "out").exists()
 
 
 def test_time_to_an_accuracy_is_read_between_validations():

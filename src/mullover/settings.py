@@ -20,11 +20,10 @@ def build(kind: type[T], values: object, where: str) -> T:
         raise MulloverError(f"{where} must be a table of settings, not {values!r}")
     taken = signature(kind).parameters
     hints = {name: hint for name, hint in typing.get_type_hints(kind).items() if name in taken}
-    fields = {name: _convert(choose(f"setting in {where}", name, hints), v, name) for name, v in values.items()}
-    try:
-        return kind(**fields)
-    except TypeError as error:
-        raise MulloverError(f"{where} lacks some of {', '.join(n for n in hints if n not in fields)}") from error
+    fields = {name: convert(choose(f"setting in {where}", name, hints), v, name) for name, v in values.items()}
+    if missing := [name for name, field in taken.items() if field.default is field.empty and name not in fields]:
+        raise MulloverError(f"{where} lacks {', '.join(missing)}")
+    return kind(**fields)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,18 +102,19 @@ def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     return found
 
 
-def _convert(hint: Any, value: Any, name: str) -> Any:
+def convert(hint: Any, value: Any, name: str) -> Any:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if hint is Any:
         return value
     if dataclasses.is_dataclass(hint) or hasattr(hint, "_fields"):
         return build(hint, value, name)
     if origin is types.UnionType:
-        return None if value is None else _convert(arguments[0], value, name)
+        fitting = type(value) if type(value) in arguments else arguments[0]
+        return None if value is None and type(None) in arguments else convert(fitting, value, name)
     if origin is tuple and isinstance(value, list | tuple):
-        return tuple(_convert(arguments[0], item, name) for item in value)
+        return tuple(convert(arguments[0], item, name) for item in value)
     if origin is dict and isinstance(value, Mapping):
-        return {key: _convert(arguments[1], item, key) for key, item in value.items()}
+        return {key: convert(arguments[1], item, key) for key, item in value.items()}
     if origin is Literal:
         return choose(name, str(value), {option: option for option in arguments})
     if type(value) in (int, float) and not abs(value) < (2**63 if hint is int else 1e30):

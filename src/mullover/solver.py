@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from mullover import settings, storage
 from mullover.data.sources import Entry
-from mullover.errors import MulloverError, require_at_least, require_whole
+from mullover.errors import MulloverError, require_between, require_whole
 from mullover.models.config import NarrowerConfig
 from mullover.models.model import Model, load, shipped
 from mullover.models.reasoner import Runtime
@@ -46,7 +46,7 @@ class Solver:
     ) -> None:
         require_whole(1, budget=budget, threads=threads)
         require_whole(0, seed=seed)
-        require_at_least(1, flops=flops)
+        require_between(1, 10**18, flops=flops)
         self.task, runtime = get_task(task, **task_options), Runtime(device, threads, precision, fused)
         judge = judge or ("verifier" if verifier else "checker" if self.task.has_rules else "model")
         needs_verifier = isinstance(judge, str) and judge.partition(":")[0] == "verifier"
@@ -56,6 +56,8 @@ class Solver:
         )
         self.model = self.models[0]
 
+        if len({member.config.family for member in self.models}) > 1:
+            raise MulloverError("an ensemble's models must be of one family: all narrowers, or all latent reasoners")
         reasoners = [member.reasoner(**vars(runtime)) for member in self.models]
         self.search = get_search(search, reasoners[0])
         for reasoner in reasoners:
@@ -66,8 +68,8 @@ class Solver:
             driver = Ensemble(self.search, list(zip(reasoners, offsets, strict=True)))
         judge = get_judge(judge, self.task, self.model, reasoners[0], self.verifiers, runtime)
         self.engine = Engine(self.task.encoding, reasoners[0], driver, judge)
-        self.flops = None if flops is None else int(min(flops, 2.0**62))
-        self.budget = budget or (driver.default_budget(reasoners[0]) if flops is None else 2**62)
+        self.flops = None if flops is None else int(flops)
+        self.budget = budget or (driver.default_budget(reasoners[0]) + judge.steps if flops is None else 2**62)
         self.seed, self.trace = seed, trace
 
     @property
@@ -86,6 +88,20 @@ class Solver:
             "model_sha256": "+".join(storage.digest(model.tensors) for model in self.models),
             "search_settings": settings.plain(self.search) or None,
         }
+
+    def setup(self) -> dict[str, Any]:
+        """All that the results depend on. None stands for what is usual."""
+        reasoner, models = self.engine.reasoner, self.models
+        return (
+            self.describe()
+            | self.engine.judge.describe()
+            | {
+                "policy": settings.plain(getattr(self.model.config, "policy", None)),
+                "other_thresholds": [model.config.thresholds["model"] for model in models[1:]] or None,
+                "device": None if reasoner.device == "cpu" else reasoner.device,
+                "precision": None if reasoner.precision == "fp32" else reasoner.precision,
+            }
+        )
 
     def run(self, entries: Iterable[Entry], start: int = 0) -> Iterator[tuple[Entry, Result]]:
         """Each entry with its result, in order. `start` is the index of the first."""
@@ -145,6 +161,10 @@ class Solver:
 
 
 def _models_for(task: Task[Any], given: Models, usual: str) -> list[Model]:
+    if not isinstance(given, str | Path | Model | None) and not (
+        isinstance(given, Sequence) and all(isinstance(one, str | Path | Model) for one in given)
+    ):
+        raise MulloverError(f"a model is a name, a path or a list of those, not {given!r}")
     if not given and usual not in shipped():
         raise MulloverError(f"no model {usual!r} is shipped; train one, and name its folder")
     names = [given] if isinstance(given, str | Path | Model) else given or [f"shipped:{usual}"]

@@ -9,10 +9,10 @@ from typing import Literal
 
 from mullover.errors import MulloverError
 
-_WORD = r"(?=[\w.-]*[A-Za-z])\w[\w.-]*"
+_WORD = r"(?=[\w.-]*[A-Za-z])\w+(?:[.-]\w+)*"
 _ADDRESS = re.compile(
     rf"(?P<scheme>hf://|https://huggingface\.co/)?(?:(?:datasets|models)/)?(?P<repository>{_WORD}/{_WORD})"
-    r"(?:(?:@|/tree/|/blob/|/resolve/)(?P<revision>[\w.-]+))?(?:/(?P<inside>.*?))?/?",
+    r"(?:(?:@|/tree/|/blob/|/resolve/)(?P<revision>[\w.-]+))?(?:/(?P<inside>.*?))?/?(?:\?download=true)?",
     re.ASCII,
 )
 _FILE_ENDING = re.compile(r"\.[A-Za-z]\w*$")
@@ -38,7 +38,7 @@ class Address:
             return None
         return Address(found["repository"], found["revision"], found["inside"] or "")
 
-    def fetch(self, kind: Literal["model", "dataset"], patterns: Sequence[str]) -> Path:
+    def fetch(self, kind: Literal["model", "dataset"], patterns: Sequence[str], ignored: str | None = None) -> Path:
         """Where `inside` is on this machine: the file, or the folder with those of its files that match."""
         import huggingface_hub  # slow to import
 
@@ -46,7 +46,11 @@ class Address:
         wanted = [folder.rstrip("/"), *(folder + pattern for pattern in patterns)]
         try:
             top = huggingface_hub.snapshot_download(
-                self.repository, repo_type=kind, revision=self.revision, allow_patterns=[p for p in wanted if p]
+                self.repository,
+                repo_type=kind,
+                revision=self.revision,
+                allow_patterns=[p for p in wanted if p],
+                ignore_patterns=ignored,
             )
         except Exception as error:  # the client raises those of its HTTP library too, which differs by version
             reason = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__

@@ -13,9 +13,20 @@ from mullover.models.model import shipped
 class Arm:
     label: str
     search: str | None = None  # with any settings: "hps:children=3"
-    judge: str = "model"
+    judge: str | None = None  # by default "model", or "verifier" if there are any
     models: tuple[Any, ...] = ()  # one for each training seed; a list in one's place is an ensemble
     verifiers: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if any(isinstance(model, list | tuple) and not model for model in self.models):
+            raise MulloverError(f"the arm {self.label!r} has an ensemble of no models")
+
+    def judged(self, checker: bool) -> dict[str, Any]:
+        """The options of `solve` for its own judge, or for the checker in its place."""
+        if checker and self.judge != "checker":
+            return {"search": self.search, "judge": "checker"}
+        judge = self.judge or ("verifier" if self.verifiers else "model")
+        return {"search": self.search, "judge": judge, "verifier": self.verifiers}
 
 
 @dataclass(frozen=True)
@@ -44,7 +55,8 @@ class Design:
     def __post_init__(self) -> None:
         if self.budgets and self.flops:
             raise MulloverError("give the budgets in steps or in FLOPs, not both")
-        require_at_least(1, budgets=min((*self.budgets, *self.flops), default=1))
+        for budget in (*self.budgets, *self.flops):
+            require_between(1, 10**18, budgets=budget)
         lists = {"arms": [arm.label for arm in self.arms], "seeds": self.seeds, "budgets": self.limits}
         for name, values in lists.items():
             if not values or len(set(values)) < len(values):

@@ -1,5 +1,6 @@
 """`compare`: arms side by side on the same puzzles, at each of several budgets."""
 
+import hashlib
 import itertools
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mullover import settings, storage
-from mullover.data.sources import Source, read_entries
+from mullover.data.sources import Entry, Source, describe, read_entries
 from mullover.errors import MulloverError, require_whole
 from mullover.evaluation import plots
 from mullover.evaluation.arms import Arm, Design, read_design
@@ -17,7 +18,7 @@ from mullover.evaluation.paired import Cell, difference, summary, table
 from mullover.evaluation.scores import Record
 from mullover.solver import Models, Solver
 from mullover.tasks import get_task
-from mullover.tasks.base import Task
+from mullover.tasks.base import Invalid, Task
 
 FORMAT_VERSION = 1
 RESULTS = "results.json"
@@ -54,6 +55,7 @@ def compare(
     """
     require_whole(1, limit=limit)
     chosen, folder = get_task(task, **task_options), Path(out)
+    searches, verifier = ([names] if isinstance(names, str | Path) else names for names in (searches, verifier))
     design = _design(searches, arms, judge, verifier)
     if budgets or flops:
         design = replace(design, budgets=tuple(budgets), flops=tuple(flops))
@@ -63,33 +65,17 @@ def compare(
     source = list(source) if isinstance(source, Iterator) else source
     runtime: dict[str, Any] = {"device": device, "threads": threads, "precision": precision}
 
-    plans = [
-        (arm, checker, {"search": arm.search} | ({"judge": "checker"} if checker else _judged(arm)))
-        for arm in design.arms
-        for checker in (
-            [True] if arm.judge == "checker" else [False, True][: 1 + (design.checker and chosen.has_rules)]
-        )
-    ]
-    first = list(itertools.islice(read_entries(chosen, source), 1))
-    for arm, _, how in plans:
-        for member, seed in itertools.product(arm.models or [model], design.seeds):
-            try:
-                Solver(chosen, model=member, seed=seed, **how, **runtime).warm_up(first)
-            except MulloverError as error:
-                raise MulloverError(f"in the arm {arm.label!r}: {error}") from error
+    regimes = [False, True] if design.checker and chosen.has_rules else [False]
+    plans = [(arm, checker) for arm in design.arms for checker in ([True] if arm.judge == "checker" else regimes)]
+    puzzles, setups = _inspect(chosen, source, limit, design, plans, model, runtime)
 
     cells: list[Cell] = []
-    with storage.claim_for(
-        folder, "comparison.json", {"format_version": FORMAT_VERSION, "task": chosen.name}, "comparison"
-    ):
-        for (arm, checker, how), budget in itertools.product(plans, design.limits):
+    setup = {"format_version": FORMAT_VERSION, "task": chosen.name, "puzzles_sha256": puzzles}
+    with storage.claim_for(folder, "comparison.json", setup, "comparison"):
+        _hold_to(folder / "arms.json", setups)
+        for (arm, checker), budget in itertools.product(plans, design.limits):
             name = f"{arm.label}, {'with' if checker else 'without'} the checker, budget {budget:,g}"
-            place = (
-                folder
-                / storage.folder_name(arm.label)
-                / ("checker" if checker else "judge")
-                / f"{design.unit}-{budget:.17g}"
-            )
+            place = folder / storage.folder_name(arm.label) / ("checker" if checker else "judge")
             members, records, seconds = arm.models or [model], list[Record](), 0.0
 
             def keep(record: Record, records: list[Record] = records, name: str = name) -> None:
@@ -97,20 +83,60 @@ def compare(
                 progress(f"{name}: {len(records):,} puzzles", len(cells) / (len(plans) * len(design.limits)))
 
             for (number, member), seed in itertools.product(enumerate(members), design.seeds):
-                options = {"model": member, "seed": seed, design.unit: budget} | how | runtime
-                report = evaluate(
-                    chosen, source, limit=limit, out=place / f"model-{number}-seed-{seed}", progress=keep, **options
-                )
+                run = place / f"{design.unit}-{budget:.17g}" / f"model-{number}-seed-{seed}"
+                options = {"model": member, "seed": seed, design.unit: budget} | arm.judged(checker) | runtime
+                report = evaluate(chosen, source, limit=limit, out=run, progress=keep, **options)
                 seconds += report.seconds
             cells.append(Cell.of(arm.label, checker, budget, records, (len(members), len(design.seeds)), seconds))
-        results = {"task": chosen.name, "puzzles": report.puzzles, "hardware": report.hardware} | _conclude(
-            design, cells
-        )
+        results = {"task": chosen.name, "puzzles": report.puzzles, "hardware": report.hardware}
+        results |= _conclude(design, cells)
         storage.write_whole(folder / RESULTS, json.dumps(results, indent=2) + "\n")
         storage.write_whole(folder / "results.md", results["table"])
         for file, picture in plots.draw_all(results, cells, others).items():
             storage.write_whole(folder / file, picture)
     return results
+
+
+def _inspect(
+    task: Task[Any],
+    source: Source,
+    limit: int | None,
+    design: Design,
+    plans: Sequence[tuple[Arm, bool]],
+    model: Models,
+    runtime: Mapping[str, Any],
+) -> tuple[str, dict[str, Any]]:
+    """The puzzles' hash and each run's setup. Every arm must take every puzzle, or their costs would not compare."""
+    checksum, kinds = hashlib.sha256(), dict[Any, Entry]()
+    for entry in itertools.islice(read_entries(task, source), limit):
+        if isinstance(entry, Invalid):
+            raise MulloverError(f"cannot compare on {describe(source)}: {entry}")
+        checksum.update(f"{task.write(entry.puzzle)},{entry.label}\n".encode())
+        kinds.setdefault(task.encoding.candidates(entry.puzzle).shape, entry)
+    setups = {}
+    for arm, checker in plans:
+        for (number, member), seed in itertools.product(enumerate(arm.models or [model]), design.seeds):
+            try:
+                solver = Solver(task, model=member, seed=seed, **arm.judged(checker), **runtime)
+                if unfit := next((e for e in map(solver.admit, kinds.values()) if isinstance(e, Invalid)), None):
+                    raise MulloverError(str(unfit))
+            except MulloverError as error:
+                raise MulloverError(f"in the arm {arm.label!r}: {error}") from error
+            name = f"{arm.label!r}{' with the checker' * checker}, model {number + 1}"
+            setups[name] = solver.setup() | {"seed": None, "budget": None}
+    return checksum.hexdigest(), setups
+
+
+def _hold_to(path: Path, setups: Mapping[str, Any]) -> None:
+    """Arms may come and go, but a label keeps its meaning."""
+    try:
+        before = dict(json.loads(path.read_bytes())) if path.exists() else {}
+    except (ValueError, TypeError) as error:
+        raise MulloverError(f"{path} is damaged") from error
+    for name, setup in setups.items():
+        if changed := settings.differences(before.get(name, setup), setup):
+            raise MulloverError(f"{path.parent} holds another arm {name}; relabel it: {'; '.join(changed)}")
+    storage.write_whole(path, json.dumps(before | dict(setups), indent=2) + "\n")
 
 
 def _design(
@@ -119,15 +145,10 @@ def _design(
     if bool(searches) == (arms is not None):
         raise MulloverError("say what to compare with either --search A,B,C or --arms FILE")
     if arms is None:
-        usual = judge or ("verifier" if verifier else "model")
-        return Design(tuple(Arm(search, search, usual, verifiers=tuple(verifier)) for search in searches))
+        return Design(tuple(Arm(search, search, judge, verifiers=tuple(map(str, verifier))) for search in searches))
     if judge or verifier:
         raise MulloverError("each arm of a file names its own judge and verifiers")
     return settings.build(Design, arms, "the arms") if isinstance(arms, Mapping) else read_design(arms)
-
-
-def _judged(arm: Arm) -> dict[str, Any]:
-    return {"judge": arm.judge, "verifier": arm.verifiers}
 
 
 def _conclude(design: Design, cells: Sequence[Cell]) -> dict[str, Any]:
@@ -135,7 +156,9 @@ def _conclude(design: Design, cells: Sequence[Cell]) -> dict[str, Any]:
     found = {
         "unit": "FLOPs" if design.flops else "steps",
         "search_seeds": list(design.seeds),
-        "arms": [{"label": arm.label, "search": arm.search, "judge": arm.judge} for arm in design.arms],
+        "arms": [
+            {"label": arm.label, "search": arm.search, "judge": arm.judged(False)["judge"]} for arm in design.arms
+        ],
         "rows": list(map(summary, cells)),
         "differences": [difference(later, earlier) for earlier, later in alike],
         "published": settings.plain(design.published),

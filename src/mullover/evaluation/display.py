@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 from typing import Any
@@ -62,5 +63,7 @@ def png(figure: Figure, labels: Sequence[str] = (), more: Sequence[tuple[Artist,
     for axes in figure.axes:
         axes.grid(alpha=0.3)
     picture = io.BytesIO()
-    figure.savefig(picture, format="png")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box; the tables have the label whole
+        figure.savefig(picture, format="png")
     return picture.getvalue()

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from mullover import hardware, settings
+from mullover import hardware
 from mullover.data.sources import Entry, Source, read_entries
 from mullover.errors import MulloverError, require_whole
 from mullover.evaluation.journal import Journal, open_journal
@@ -71,10 +71,9 @@ def evaluate(
     engine, model = solver.engine, solver.model
     entries = map(solver.admit, islice(read_entries(solver.task, source), limit))
     asked = solver.describe()
-    tuning = {"policy": settings.plain(getattr(model.config, "policy", None))} | engine.judge.describe()
 
     scores, done, seconds = Scores(), 0, 0.0
-    with open_journal(Path(out), asked | tuning) if out else contextlib.nullcontext() as journal:
+    with open_journal(Path(out), solver.setup()) if out else contextlib.nullcontext() as journal:
         for record, seconds in _replay(journal, entries, solver.task) if journal else ():  # noqa: B007
             scores.add(record)
             progress(record)

@@ -38,7 +38,7 @@ def _series(results: Results, label: str, checker: bool, name: str) -> np.ndarra
 
 def _accuracy(results: Results, labels: Sequence[str], cost: str, title: str) -> bytes:
     figure, published = new_figure(12, 4.5), results["published"] if cost == "flops_per_puzzle" else []
-    for axes, checker in _panels(figure, [*results["rows"], *published], sharey=True):
+    for axes, checker in _panels(figure, [*results["rows"], *published], sharex=True, sharey=True):
         for number, label in enumerate(labels):
             costs, accuracy = (_series(results, label, checker, name) for name in (cost, "accuracy"))
             axes.plot(np.where(costs > 0, costs, np.nan), 100 * accuracy, **style(number))
@@ -83,7 +83,11 @@ def _radar(tasks: Sequence[Results]) -> bytes:
     for axes, checker in _panels(figure, rows, subplot_kw={"projection": "polar"}):
         for number, label in enumerate(labels):
             ends = [[np.nan, *_series(task, label, checker, "accuracy")][-1] for task in (*tasks, tasks[0])]
-            axes.plot(angles, 100 * np.array(ends), **style(number))
+            spread = (
+                (number - (len(labels) - 1) / 2) * 0.06 * (len(tasks) < 3)
+            )  # with no polygon, arms would hide each other
+            axes.plot(angles + spread, 100 * np.array(ends), clip_on=False, **style(number))
         axes.set_xticks(angles[:-1], [plain_text(task["task"]) for task in tasks])
-        axes.set_ylim(0, 100)
+        axes.set(ylim=(0, 105), yticks=[25, 50, 75, 100])
+        axes.tick_params(axis="x", pad=18)
     return png(figure, labels)

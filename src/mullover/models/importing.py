@@ -22,6 +22,7 @@ from mullover.tasks import get_task
 from mullover.tasks.base import Task
 
 _WEIGHTS = "model.safetensors", "pytorch_model.bin", "step_*"
+_IGNORED = "*_all_preds*"
 _CONFIGS = "all_config.yaml", "config.yaml", "config.json"
 
 # Their settings, and ours.
@@ -76,12 +77,12 @@ def import_model(
     Args:
         source: a weights file, its folder, or a Hugging Face name with any path inside the repository.
         config: the checkpoint's YAML or JSON, if that is not beside it.
-        verifier: it is one of ICS's fine-tuned verifiers. That is assumed under a folder named "verifier".
+        verifier: it is one of ICS's fine-tuned verifiers. That is assumed in ICS's own verifier/TASK/seedN.
     """
     chosen, folder = get_task(task, **task_options), Path(out)
     storage.require_new(folder)
     address = Address.parse(source, deep=True)
-    weights = _find_weights(_download(address) if address else Path(source))
+    weights = _find_weights(_download(address) if address else Path(source), source)
     config_file = Path(config) if config else _find_config(weights)
     theirs, tensors = _read_settings(config_file), _read_tensors(weights)
     shape = _shape(_architecture(theirs, tensors, config_file.name), tensors, chosen, theirs.get("seq_len"))
@@ -93,7 +94,7 @@ def import_model(
         }
     common: dict[str, Any] = {"task": chosen.name, "shape": shape, "thresholds": {"model": 0.0}, "training": origin}
     made: Config = LatentConfig(recipe=_recipe(shape, theirs), **common)
-    if verifier or weights.absolute().parts[-4:-3] == ("verifier",):
+    if verifier or re.search(r"/verifier/\w+/seed\d+/model.safetensors$", weights.absolute().as_posix()):
         made = RollingVerifierConfig(recipe="verifier-ics", **common)
     check_tensors(made, tensors, weights.name, config_file.name)
     model = Model(str(folder), made, tensors)
@@ -104,22 +105,24 @@ def import_model(
 
 
 def _download(address: Address) -> Path:
-    path = address.fetch("model", [*_WEIGHTS, *_CONFIGS])
+    path = address.fetch("model", [*_WEIGHTS, *_CONFIGS], _IGNORED)
     if path.is_file():
         Address(address.repository, address.revision, address.inside.rpartition("/")[0]).fetch("model", _CONFIGS)
     return path
 
 
-def _find_weights(path: Path) -> Path:
+def _find_weights(path: Path, name: object) -> Path:
     """Of several `step_N` files, the latest."""
     if path.is_file():
         return path
     if not path.is_dir():
         raise MulloverError(f"there is no checkpoint at {path}")
     for pattern in _WEIGHTS:
-        if files := [file for file in path.glob(pattern) if file.is_file() and "_all_preds" not in file.name]:
+        if files := [
+            file for file in path.glob(pattern) if file.is_file() and (file.name == pattern or not file.suffix)
+        ]:
             return max(files, key=lambda file: [int(number) for number in re.findall(r"\d+", file.name)])
-    raise MulloverError(f"{path.name or path} holds none of {', '.join(_WEIGHTS)}; name the file, or its own folder")
+    raise MulloverError(f"{name} holds none of {', '.join(_WEIGHTS)}; name the file, or its own folder")
 
 
 def _find_config(weights: Path) -> Path:
@@ -166,6 +169,11 @@ def _read_tensors(path: Path) -> dict[str, np.ndarray]:
         else:
             found = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged pickle can raise anything
+        with path.open("rb") as file:
+            if file.read(30).startswith(b"version https://git-lfs"):
+                raise MulloverError(
+                    f"{path.name} only points to the weights; fetch them with `git lfs pull`"
+                ) from error
         what = "it is damaged, or holds more than tensors, and loading that could run code"
         raise MulloverError(f"{path.name} is not a plain checkpoint: {what}") from error
     for wrapper in ("model", "model_state_dict", "state_dict"):
@@ -199,9 +207,11 @@ def _architecture(theirs: Mapping[str, Any], tensors: Mapping[str, np.ndarray], 
     }
     ours["dynamics"] = next((name for name, marked in marks.items() if marked), "trm")
     ours["mixing"] = "mixer" if theirs.get("mlp_t", "core.0.mix.up.weight" in tensors) else "attention"
-    positions = ours.get("positions", "rope")
-    unused = positions not in ("rope", "learned") or (positions, ours["mixing"]) == ("rope", "mixer")
-    ours["positions"] = "none" if unused else positions
+    unseen = [name for name in ("num_heads", "pos_encodings") if name not in theirs]
+    if unseen and ours["mixing"] == "attention":
+        raise MulloverError(f"{where} lacks {' and '.join(unseen)}, which the weights do not show")
+    if ours.get("positions") is None or (ours["positions"], ours["mixing"]) == ("rope", "mixer"):
+        ours["positions"] = "learned" if "positions" in tensors else "none"
     ours["prefix"] = (ours.get("prefix", 16) or len(tensors["prefix"])) if "prefix" in tensors else 0
     return settings.build(Architecture, ours, where)
 

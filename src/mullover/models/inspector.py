@@ -29,6 +29,9 @@ class _Block(nn.Module):
         super().__init__()
         width, self.heads = shape.width, shape.heads
         self.qkv = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        if shape.quick_start:
+            queries, keys, _ = self.qkv[1].weight.detach().chunk(3)  # type: ignore[operator]
+            keys.copy_(queries.mul_(2))
         self.out = nn.Linear(width, width)
         self.feed = nn.Sequential(nn.LayerNorm(width), _perceptron(width, shape.expansion * width, width))
 
@@ -49,6 +52,9 @@ class InspectorNetwork(nn.Module):
         self.blocks, self.norm = nn.ModuleList(_Block(shape) for _ in range(shape.blocks)), nn.LayerNorm(width)
         self.cell_head, self.board_head = nn.Linear(width, 1), _perceptron(width, width, 1)
         self.blank_head = nn.Linear(width, layout.vocabulary) if shape.masking else None
+        if shape.quick_start:
+            for table in (self.puzzle, *self.positions):
+                table.weight.detach().mul_(0.3)
 
     def forward(self, boards: Boards, answers: Tensor, dtype: torch.dtype) -> Findings:
         places, allowed = boards.places, None
@@ -62,7 +68,11 @@ class InspectorNetwork(nn.Module):
             for block in self.blocks:
                 x = block(x, allowed)
         x = self.norm(x.float())
-        return Findings(self.board_head(x.mean(1))[:, 0], self.cell_head(x)[..., 0], x)
+        return Findings(
+            self.board_head(x.mean(1) if self.shape.pooling == "mean" else x.amax(1))[:, 0],
+            self.cell_head(x)[..., 0],
+            x,
+        )
 
 
 class TorchInspector(Inspector):
@@ -72,6 +82,7 @@ class TorchInspector(Inspector):
         self.shape, self.threads, self._device = shape, runtime.threads, devices.find_device(runtime.device)
         self._dtype = devices.find_dtype(runtime.precision, self._device)
         self.device, self.precision = devices.describe(self._device), devices.NAMES[self._dtype]
+        self.step_flops = shape.flops
         self.batch = devices.solving_batch(shape.layout.cells * shape.width, self._device)
         self.network = devices.revive(lambda: InspectorNetwork(shape), tensors, self._device)
 

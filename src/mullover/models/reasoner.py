@@ -39,6 +39,7 @@ class Reasoner(ABC, Generic[W]):
     batch: int  # how many requests `run` takes at once
     workers: int  # how many threads may call `run` at once
     device: str
+    step_flops: int | None = None  # the most that a step costs, if that is known beforehand
     precision = "fp32"
     threads: int | None = None  # if `run` itself uses several
 

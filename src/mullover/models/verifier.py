@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,8 @@ from mullover.tasks.tokens import Layout, Tokens
 
 
 class Verifier(ABC):
+    steps = 1  # of one inspection
+
     @abstractmethod
     def inspect(self, tokens: Tokens, answer: Answer, key: int) -> Generator[Work, None, float]:
         """Yield work for the engine, and return the logit that the answer is right."""
@@ -31,6 +33,8 @@ class InspectorArchitecture:
     expansion: int = 4
     structured: bool = False  # a cell attends only to those that share a place with it, and has its own position
     masking: bool = True  # it has a head that predicts blanked cells
+    pooling: Literal["mean", "max"] = "mean"  # over the cells; in a small network, the mean drowns a single fault
+    quick_start: bool = False  # ours: at first a cell attends to those that hold its own token, whatever their places
 
     def __post_init__(self) -> None:
         require_between(1, 16384, width=self.width, heads=self.heads)
@@ -72,7 +76,7 @@ class RollingVerifier(Verifier):
     """ICS's: a solver, fine-tuned so that its halting logit judges the answer that it is given as its input."""
 
     def __init__(self, reasoner: Latent) -> None:
-        self.reasoner = reasoner
+        self.reasoner, self.steps = reasoner, reasoner.segments
 
     def inspect(self, tokens: Tokens, answer: Answer, key: int) -> Generator[Work, None, float]:
         roll = Roll(1, replace(tokens, inputs=tokens.spell(answer)), key, reasoner=self.reasoner)

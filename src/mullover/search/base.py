@@ -1,5 +1,6 @@
 """The interfaces of a search and of a judge, and the record that the engine keeps for each puzzle."""
 
+import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,9 @@ class Proposal:
     final: bool = True  # false in the middle of a roll; a judge that costs steps may pass such an answer by
     source: Any = None  # the puzzle with the hypotheses that led here, if there were any
 
+
+_REMEMBERED = 256  # of a long search's answers, at least so many of the most confident
+NOTHING = Spent(0, 0)
 
 Wish: TypeAlias = Work | Sequence[Work] | Proposal  # several pieces of work are run side by side
 
@@ -37,19 +41,23 @@ class Meter:
     flop_budget: int | None = None
     steps: int = 0
     flops: int = 0
-    dearest_step: int = 0  # in FLOPs, so far
+    dearest_step: int = 0  # in FLOPs, of a reasoner whose steps have no fixed cost
 
-    @property
-    def steps_left(self) -> int:
-        """Under a budget in FLOPs, one step is always allowed, to learn its cost."""
-        left = self.budget - self.steps
+    def affords(self, reasoner: Reasoner[Any], promised: Spent = NOTHING) -> int:
+        """How many of its steps are left, beside what is promised to other work.
+
+        A puzzle's first step is always allowed. So is the first of an unknown cost, to learn that.
+        """
+        left, cost = self.budget - self.steps - promised.steps, reasoner.step_flops or self.dearest_step
         if self.flop_budget is None:
             return left
-        return min(left, (self.flop_budget - self.flops) // self.dearest_step if self.steps else 1)
+        affordable = (self.flop_budget - self.flops - promised.flops) // cost if cost else 1
+        return min(left, max(affordable, self.steps + promised.steps == 0))
 
-    def book(self, spent: Spent) -> None:
+    def book(self, reasoner: Reasoner[Any], spent: Spent) -> None:
         self.steps, self.flops = self.steps + spent.steps, self.flops + spent.flops
-        self.dearest_step = max(self.dearest_step, -(-spent.flops // max(spent.steps, 1)), 1)
+        if reasoner.step_flops is None:
+            self.dearest_step = max(self.dearest_step, -(-spent.flops // max(spent.steps, 1)), 1)
 
 
 @dataclass
@@ -59,6 +67,7 @@ class Attempt:
     puzzle: Any
     key: int  # all randomness comes from this, which depends on the seed and the puzzle alone
     meter: Meter
+    exact_judge: bool = False  # all that a search knows of its judge
     accepted: bool = False
 
     best: Proposal | None = None  # the accepted answer, or else the one to fall back on
@@ -71,6 +80,8 @@ class Attempt:
         name = name_of(proposal.answer)
         if name not in self.seen or proposal.confidence > self.seen[name].confidence:
             self.seen[name] = proposal
+        if len(self.seen) > 2 * _REMEMBERED:
+            self.seen = dict(heapq.nlargest(_REMEMBERED, self.seen.items(), lambda item: item[1].confidence))
 
 
 def name_of(answer: Answer) -> bytes:
@@ -109,14 +120,16 @@ class Judge(ABC):
     """Scores an answer, which is accepted above `threshold`. It is never given a label."""
 
     name: ClassVar[str]
+    exact: ClassVar[bool] = False  # it never errs, so a search need not choose among answers before showing them
     ranks: ClassVar[bool] = False  # if nothing is accepted, fall back on what it scored highest
     threshold: float
+    steps: int = 0  # the most that one verdict costs
 
     @abstractmethod
     def score(self, attempt: Attempt, proposal: Proposal) -> float | Scoring:
         """A judge that needs a network yields work, which is booked to the puzzle, and returns its score.
 
-        The engine asks it for no more than one such score of each answer.
+        The engine asks for such a score of an answer again only when that has become clearly more confident.
         """
 
     def describe(self) -> dict[str, Any]:

@@ -9,12 +9,13 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from mullover.models.reasoner import Reasoner, Spent, Work
-from mullover.search.base import Attempt, Judge, Proposal, Search, name_of
+from mullover.search.base import NOTHING, Attempt, Judge, Proposal, Search, name_of
 from mullover.tasks.base import Encoding
 
 T = TypeVar("T")
 Requests = Iterator[Work | Sequence[Work]]
 
+_SURER = 0.5  # a logit; a judge whose verdict has luck in it is asked again about an answer that has gained this
 WINDOW = 8192  # how many puzzles may finish ahead of a slow one; it bounds memory
 
 
@@ -55,12 +56,14 @@ class _Dispatch:
 
     def resume(self, slot: _Slot) -> None:
         """Run the slot's search and judge up to their next request, and queue what the budget allows of it."""
-        request, left = next(slot.requests, ()), slot.attempt.meter.steps_left
-        for work in [request] if isinstance(request, Work) else request:
-            if left > 0:
+        meter, promised = slot.attempt.meter, NOTHING
+        for work in _listed(next(slot.requests, ())):
+            reasoner = work.reasoner or self.usual
+            if (left := meter.affords(reasoner, promised)) > 0:
                 work.steps = min(work.steps, left)
-                self.queues[work.reasoner or self.usual].append((slot, work))
-                left, slot.pending, self.pieces = left - work.steps, slot.pending + 1, self.pieces + 1
+                self.queues[reasoner].append((slot, work))
+                promised = Spent(promised.steps + work.steps, promised.flops + work.steps * (reasoner.step_flops or 0))
+                slot.pending, self.pieces = slot.pending + 1, self.pieces + 1
         if not slot.pending:
             slot.requests = iter(())  # lets go of the search's memory
 
@@ -77,8 +80,8 @@ class _Dispatch:
             future.add_done_callback(self.done.put)
         if self.running:
             future = self.done.get()
-            for (slot, _), spent in zip(self.running.pop(future), future.result(), strict=True):
-                slot.attempt.meter.book(spent)
+            for (slot, work), spent in zip(self.running.pop(future), future.result(), strict=True):
+                slot.attempt.meter.book(work.reasoner or self.usual, spent)
                 slot.pending, self.pieces = slot.pending - 1, self.pieces - 1
                 if not slot.pending:
                     self.resume(slot)
@@ -121,12 +124,13 @@ class Engine:
     def _requests(self, attempt: Attempt) -> Requests:
         paid_for: dict[bytes, tuple[float, Proposal]] = {}
         judged: Proposal | None = None
+        attempt.exact_judge = self.judge.exact
         for wish in self.search.explore(attempt, self.encoding, self.reasoner):
             if isinstance(wish, Proposal):
                 judged = wish
                 if (yield from self._judge(attempt, wish, paid_for)):
                     return
-            elif attempt.meter.steps_left > 0:
+            elif self._affords(attempt, wish, 1):
                 yield wish
             else:
                 break
@@ -139,12 +143,13 @@ class Engine:
         self, attempt: Attempt, proposal: Proposal, paid_for: dict[bytes, tuple[float, Proposal]]
     ) -> Generator[Work | Sequence[Work], None, bool]:
         attempt.meet(proposal)
-        if name_of(proposal.answer) in paid_for:
+        earlier = paid_for.get(name_of(proposal.answer))
+        if earlier and (self.judge.ranks or proposal.confidence <= earlier[1].confidence + _SURER):
             return False
         score = self.judge.score(attempt, proposal)
         if isinstance(score, Generator):
             try:
-                while (request := next(score)) and attempt.meter.steps_left >= _steps_of(request):
+                while (request := next(score)) and self._affords(attempt, request):
                     yield request
                 return False  # the budget cannot pay for a verdict
             except StopIteration as end:
@@ -154,6 +159,11 @@ class Engine:
             attempt.best, attempt.accepted = proposal, True
         return attempt.accepted
 
+    def _affords(self, attempt: Attempt, request: Work | Sequence[Work], steps: int | None = None) -> bool:
+        """Whether the budget pays for the whole of its first piece, or for so many steps of it."""
+        work = _listed(request)[0]
+        return attempt.meter.affords(work.reasoner or self.reasoner) >= (steps or work.steps)
 
-def _steps_of(request: Work | Sequence[Work]) -> int:
-    return request.steps if isinstance(request, Work) else sum(work.steps for work in request)
+
+def _listed(request: Work | Sequence[Work]) -> Sequence[Work]:
+    return [request] if isinstance(request, Work) else request

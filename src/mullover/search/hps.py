@@ -7,6 +7,7 @@ import numpy as np
 
 from mullover.errors import MulloverError, require_at_least
 from mullover.models.latent.rolls import Latent
+from mullover.search.base import Proposal
 from mullover.search.rolling import (
     Branch,
     Explorer,
@@ -35,12 +36,12 @@ class Hps(LatentSearch):
         "paper-checker": _PAPER | {"prune_at": 8},
     }
 
-    segments: int = 8  # of each node
+    segments: int = 16  # of each node
     checks: tuple[int, ...] = ()  # a node's confidence is its lowest at these segments; by default its last
     prune_at: int | None = None  # a child whose confidence is negative at this segment stops there
-    children: int = 2  # the cell's best values
-    pins: int = 3  # levels
-    attempts: int = 8  # each starts from the root's next cell
+    children: int = 3  # the cell's best values
+    pins: int = 1  # levels
+    attempts: int = 64  # each starts from the root's next cell
     nodes: int = 512  # a level is opened only if it fits in this
     lanes: int = 1  # nodes side by side
 
@@ -59,7 +60,7 @@ class Hps(LatentSearch):
         root, used = explorer.branch(), 1
         yield from self._evaluate(explorer, [root])
         if not self.early_exit:
-            explorer.keeps_best, explorer.attempt.best = False, root.proposal()
+            explorer.keeps_best, explorer.attempt.best = False, self._proposal(root)
         for rank in range(self.attempts):
             level = self._children(explorer, root, rank)
             for _ in range(self.pins):
@@ -76,9 +77,11 @@ class Hps(LatentSearch):
             return not (node.pins and node.roll.depth == self.prune_at and node.confidence < 0)
 
         yield from explorer.roll(nodes, self.segments, going)
-        for node in nodes:
-            reached = [node.confidences[depth - 1] for depth in self.checks if depth <= node.roll.depth]
-            yield replace(node.proposal(), confidence=min(reached, default=node.confidence))
+        yield from map(self._proposal, nodes)
+
+    def _proposal(self, node: Branch) -> Proposal:
+        reached = [node.confidences[depth - 1] for depth in self.checks if depth <= node.roll.depth]
+        return replace(node.proposal(), confidence=min(reached, default=node.confidence))
 
     def _children(self, explorer: Explorer, node: Branch, rank: int) -> list[tuple[Pin, ...]]:
         """The pins of its children, on its free cell of that rank."""

@@ -34,21 +34,22 @@ class Ics(LatentSearch):
         "paper": _PAPER,
         "paper-checker": _PAPER | {"levels": 6, "beam": 4, "cells": 48, "rolls": 96},
         "paper-pencil": _PAPER | {"cells": 6, "views": 8},
+        "paper-maze": _PAPER | {"views": 8, "patience": False, "hypotheses": False},
         "paper-confirm": _PAPER | {"cells": 6, "views": 8, "patience": False, "incumbent": True},
     }
 
-    first: int = 12  # segments of the puzzle itself
+    first: int = 16  # segments of the puzzle itself
     patience: bool = True
-    depths: tuple[int, ...] = (24,)  # that roll goes on to each of these
+    depths: tuple[int, ...] = (20,)  # that roll goes on to each of these
     hypotheses: bool = True
     levels: int = 8
     beam: int = 3  # parents in each level
-    cells: int = 6  # hypotheses for each parent
+    cells: int = 8  # hypotheses for each parent
     alternatives: int = 1  # for each cell
-    rolls: int = 12  # of hypotheses, in all
+    rolls: int = 2  # of hypotheses, in all
     restatements: bool = True
-    views: int = 32  # the puzzle itself among them
-    segments: int = 8  # of a hypothesis or a restatement
+    views: int = 64  # the puzzle itself among them
+    segments: int = 16  # of a hypothesis or a restatement
     incumbent: bool = False  # show the judge only answers that are more confident than all before
     lanes: int = 1  # rolls side by side
 
@@ -96,6 +97,8 @@ class Ics(LatentSearch):
                 yield from explorer.roll(wave, self.segments)
                 level += [_Node.of(explorer, branch) for branch in wave]
             level.sort(key=lambda node: node.order)
+            if level and explorer.attempt.exact_judge and not self.early_exit:
+                explorer.keeps_best, explorer.attempt.best = False, level[0].proposal
             yield from (node.proposal for node in level)
             parents, left = level[: self.beam], left - len(level)
 
@@ -121,7 +124,7 @@ class Ics(LatentSearch):
             yield from explorer.roll(wave, self.segments)
             ends += [branch.proposal() for branch in wave]
             yield from ends[-len(wave) :]
-        if ends and not self.early_exit:
+        if ends and not self.early_exit and not explorer.attempt.exact_judge:
             commonest, count = most_frequent(ends)
             explorer.attempt.best = commonest if count > 1 else max(ends, key=lambda end: end.confidence)
 

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class ModelJudge(Judge):
 class CheckerJudge(Judge):
     """The task's rules. No other judge is given them."""
 
-    name = "checker"
+    name, exact = "checker", True
     threshold = 0.5
 
     def __init__(self, task: Task[Any]) -> None:
@@ -61,8 +61,14 @@ class CostlySettings(JudgeSettings):
 
 @dataclass(frozen=True)
 class AgreementSettings(CostlySettings):
+    # ICS's confirmation: one view, no hints, and the answer has only to repeat.
+    presets: ClassVar[dict[str, Any]] = {
+        "confirm": {"views": 1, "hints": 0, "segments": 16, "at_end": True, "threshold": -1e9}
+    }
+
     views: int = 2
     segments: int | None = None  # the most for a view; by default as in training
+    at_end: bool = False  # only a view's last answer counts
     hints: float = 0.3  # the share of the answer's free cells that each view is given
 
     def __post_init__(self) -> None:
@@ -110,6 +116,7 @@ class AgreementJudge(_CostlyJudge):
     ) -> None:
         """It stops as soon as the verdict is known. Without a threshold it finds the exact score, for calibrating."""
         self.encoding, self.reasoner, self.chosen = encoding, reasoner, chosen
+        self.steps = chosen.views * (chosen.segments or reasoner.segments)
         self.threshold, self._hopeless = (math.inf, 0.0) if threshold is None else (threshold, threshold)
 
     def examine(self, attempt: Attempt, proposal: Proposal) -> Scoring:
@@ -120,16 +127,17 @@ class AgreementJudge(_CostlyJudge):
         explorer, rng = Explorer(own, self.encoding, self.reasoner, early_exit=False), np.random.default_rng(own.key)
         cells = np.flatnonzero(explorer.tokens.free)
         cells = cells[self.encoding.hints(source)[cells, proposal.answer[cells]] & self.encoding.takes_hints]
-        lowest = math.inf
+        lowest, segments = math.inf, self.chosen.segments or self.reasoner.segments
         for _ in range(self.chosen.views):
             hinted = rng.permutation(cells)[: round(self.chosen.hints * len(cells))].tolist()
             view, highest = (
                 explorer.branch([(cell, proposal.answer[cell]) for cell in hinted], restated=True),
                 -math.inf,
             )
-            while view.roll.depth < (self.chosen.segments or self.reasoner.segments) and highest <= self.threshold:
+            while view.roll.depth < segments and highest <= self.threshold:
                 yield view.roll
-                if np.array_equal(view.answer, proposal.answer):
+                counts = view.roll.depth == segments or not self.chosen.at_end
+                if counts and np.array_equal(view.answer, proposal.answer):
                     highest = max(highest, view.confidence)
             lowest = min(lowest, highest)
             if lowest <= self._hopeless:
@@ -152,6 +160,7 @@ class VerifierJudge(_CostlyJudge):
             if not isinstance(model.config, VerifierConfig):
                 raise MulloverError(f"the model {model.name} is no verifier; the recipe verifier trains one")
             self.members.append((model.config.verifier(model.tensors, runtime), model.config.thresholds["model"]))
+        self.steps = chosen.views * sum(verifier.steps for verifier, _ in self.members)
 
     def examine(self, attempt: Attempt, proposal: Proposal) -> Scoring:
         key, views = attempt.key + _ORIGINS[self.name], [(attempt.puzzle, proposal.answer)]
@@ -195,7 +204,7 @@ def get_judge(
         return judge
     name, chosen = settings.named("judge", judge, JUDGES)
     if verifiers and name != "verifier":
-        raise MulloverError(f"a verifier is given, but the judge is {name!r}; say --judge verifier")
+        raise MulloverError(f"a verifier is given, but the judge is {name!r} and not 'verifier'")
     if (name == "agreement" or getattr(chosen, "views", 1) > 1) and not task.encoding.has_symmetries:
         raise MulloverError(f"the task {task.name} has no symmetries, which the judge {name!r} needs for its views")
     if name == "checker":

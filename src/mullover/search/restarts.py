@@ -47,8 +47,13 @@ class Rollouts(LatentSearch):
     def check(self, encoding: Encoding[Any], reasoner: Latent) -> None:
         if self.select == "value" and not reasoner.has_value:
             raise MulloverError("select=value needs a model with a value head, which the recipe gram trains")
+        if self.start == "fixed" and self.rolls > 1 and not (self.noise or reasoner.random):
+            raise MulloverError("this model's rolls would all be alike from a fixed start; set another start, or noise")
 
     def strategy(self, explorer: Explorer) -> Steps[None]:
+        # Another way of choosing is the whole point, so a judge that may err sees nothing before every roll has ended.
+        chooses = self.select != "confidence" and not explorer.attempt.exact_judge
+        explorer.early_exit &= not chooses
         ends: list[tuple[float, Proposal]] = []
         for wave in in_waves(enumerate(self._branches(explorer)), self.lanes):
             for _ in range(self.segments or explorer.reasoner.segments):
@@ -59,9 +64,9 @@ class Rollouts(LatentSearch):
             ends += [(self._merit(branch), branch.proposal()) for _, branch in wave]
             if not self.early_exit or self.select != "confidence":
                 explorer.keeps_best, explorer.attempt.best = False, self._choice(ends)
-            if self.select == "confidence":  # any other choice is the whole point, so it waits for every roll
+            if not chooses:
                 yield from (end for _, end in sorted(ends[-len(wave) :], key=lambda end: -end[0]))
-        if self.select != "confidence":
+        if chooses:
             yield self._choice(ends)
             yield from (end for _, end in sorted(ends, key=lambda end: -end[0]))
 

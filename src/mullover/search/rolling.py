@@ -20,6 +20,7 @@ Pin = tuple[int, int]  # a variable and its value
 Steps = Generator[Wish, None, T]
 
 MOST_LANES = 256
+_DRAWS = 100  # of a symmetry, before all are taken to have been used
 
 
 @dataclass(eq=False)
@@ -58,6 +59,7 @@ class Explorer:
         self.attempt, self.encoding, self.reasoner, self.early_exit = attempt, encoding, reasoner, early_exit
         self.tokens = encoding.tokens(attempt.puzzle)
         self.keeps_best = True
+        self._views: set[int] = set()
         self._keys = itertools.count(attempt.key)
 
     def branch(self, pins: Sequence[Pin] = (), *, restated: bool = False, shake: Shake | None = None) -> Branch:
@@ -66,9 +68,20 @@ class Explorer:
         for pin in pins:
             source = self.encoding.pin(source, *pin)
         self._note(pins, restart=key != self.attempt.key)
-        shown, view = self.encoding.restate(source, np.random.default_rng(key)) if restated else (source, None)
+        shown, view = self._restate(source, np.random.default_rng(key)) if restated else (source, None)
         tokens = self.tokens if shown is self.attempt.puzzle else self.encoding.tokens(shown)
         return Branch(Roll(1, tokens, key, shake, reasoner=self.reasoner), tuple(pins), source, shown, view)
+
+    def _restate(self, puzzle: Any, rng: np.random.Generator) -> tuple[Any, Symmetry]:
+        """A task may have few symmetries, so none is used twice until all are, and the identity not at all."""
+        for draw in range(2 * _DRAWS):
+            shown, view = self.encoding.restate(puzzle, rng)
+            if not self._views or draw == _DRAWS:
+                self._views = {hash((np.sort(view.source).tobytes(), np.sort(view.relabel).tobytes()))}
+            if (name := hash((view.source.tobytes(), view.relabel.tobytes()))) not in self._views:
+                break
+        self._views.add(name)
+        return shown, view
 
     def fork(self, parent: Branch, shake: Shake) -> Branch:
         """A roll that goes on from the parent's state, shaken."""
@@ -103,21 +116,22 @@ class Explorer:
 
     def step(self, branches: Sequence[Branch]) -> Steps[None]:
         """One segment of each, side by side. With early exit, the judge sees each answer, the most confident first."""
-        depths = [branch.roll.depth for branch in branches]
-        yield [branch.roll for branch in branches]
-        moved = [branch for branch, depth in zip(branches, depths, strict=True) if branch.roll.depth > depth]
-        for branch in moved:
-            branch.confidences.append(branch.confidence)
-        proposals = [branch.proposal(final=False) for branch in sorted(moved, key=lambda branch: -branch.confidence)]
-        for proposal in proposals:
-            self.attempt.meet(proposal)
-            best = self.attempt.best
-            if best is None or (self.keeps_best and proposal.confidence > best.confidence):
-                self.attempt.best = proposal
-        if self.early_exit:
-            yield from proposals
-        if len(moved) < len(branches):
-            yield branches[0].roll  # the budget is spent, so the engine ends the search here
+        while branches:  # the engine runs what the budget pays for, and ends the search if that is nothing
+            depths = {branch: branch.roll.depth for branch in branches}
+            yield [branch.roll for branch in branches]
+            moved = [branch for branch in branches if branch.roll.depth > depths[branch]]
+            branches = [branch for branch in branches if branch.roll.depth == depths[branch]]
+            proposals = []
+            for branch in sorted(moved, key=lambda branch: -branch.confidence):
+                branch.confidences.append(branch.confidence)
+                proposals.append(proposal := branch.proposal(final=False))
+                best = self.attempt.best
+                if best is None or (self.keeps_best and proposal.confidence > best.confidence):
+                    self.attempt.best = proposal
+                if not self.early_exit:
+                    self.attempt.meet(proposal)
+            if self.early_exit:
+                yield from proposals
 
     def roll(
         self, branches: Sequence[Branch], segments: int, going: Callable[[Branch], bool] = lambda branch: True

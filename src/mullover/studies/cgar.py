@@ -1,26 +1,28 @@
 """`study cgar`: where does CGAR's speed-up over TRM come from, and is it more than stopping early would give?"""
 
-import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
 from mullover import hardware, settings, storage
 from mullover.data.generated import generate_pairs
-from mullover.data.sources import Source
+from mullover.data.sources import Source, describe, read_entries
 from mullover.errors import MulloverError, require_at_least
 from mullover.evaluation.display import markdown_table, mean_and_spread
 from mullover.evaluation.evaluate import evaluate
 from mullover.studies.curves import draw_curves
 from mullover.studies.runs import Job, Outcome, complete
 from mullover.tasks import get_task
+from mullover.tasks.base import Invalid
+from mullover.training.batched import layout_of
 from mullover.training.latent.curricula import depth_at
 from mullover.training.latent.settings import LatentSettings
 from mullover.training.loop import Progress
-from mullover.training.plan import RECIPES, resolve_settings
+from mullover.training.plan import Plan
 
 HYPOTHESIS = (
     "At equal updates, CGAR trains 1.71 times as fast as TRM and loses under a point of accuracy (published: 0.63). "
@@ -30,6 +32,7 @@ CGAR, TRM, STOPPED, MIDDLE = "both (CGAR)", "TRM", "TRM stopped at CGAR's FLOPs"
 
 _PAPER_DEPTH = {"cycles": 3, "inner_steps": 6}
 _SMALL = _PAPER_DEPTH | {"width": 48, "batch": 16, "segments": 8, "learning_rate": 4e-3, "clip": 1.0}
+_SMALL |= {"slot_warm_up": 300}  # short, since the supervision weights do nothing while slots take one segment
 _QUICK = _PAPER_DEPTH | {"width": 16, "blocks": 1, "batch": 8, "segments": 2, "generated_puzzles": 50}
 _SIZES = {
     "quick": Job(
@@ -61,16 +64,14 @@ class CgarSettings:
         require_at_least(1, test_puzzles=self.test_puzzles)
         if not self.seeds or len(set(self.seeds)) < len(self.seeds):
             raise MulloverError(f"seeds must be a list of different numbers, not {list(self.seeds)}")
-        if self.source and not self.test and Path(self.source).is_file():
-            raise MulloverError("with a file to train on, name one to score on too: --set test=FILE")
 
 
 def run_cgar(chosen: CgarSettings, folder: Path, device: str, progress: Callable[[Progress], None]) -> dict[str, Any]:
     base = _SIZES[chosen.size]
     base = replace(base, steps=chosen.steps or base.steps, settings=base.settings | settings.dotted(chosen.train))
     base = replace(base, source=chosen.source, options={}) if chosen.source else base
-    base.check()
-    full = resolve_settings(RECIPES["cgar"], {}, base.preset, None, base.settings)
+    plans = [replace(base, seed=seed).check(device) for seed in chosen.seeds]
+    full = plans[0].settings
     assert isinstance(full, LatentSettings)
     if full.final_rate != 1:
         raise MulloverError("the study stops TRM part of the way, which needs its constant rate: final_rate must be 1")
@@ -84,10 +85,11 @@ def run_cgar(chosen: CgarSettings, folder: Path, device: str, progress: Callable
         MIDDLE: off | depth_at(full, 0.5)._asdict(),
     }
     count = chosen.test_puzzles or {"quick": 16, "small": 500, "paper": None}[chosen.size]
-    test = functools.cache(lambda: chosen.test or base.source or _generated(base, count or 500))
+    test = chosen.test or base.source or _generated(base, count or 500)
+    _check_test(plans, test, count)
 
     def score(model: Path) -> dict[str, Any]:
-        report = evaluate("sudoku", test(), limit=count, model=model, search="plain", device=device)
+        report = evaluate("sudoku", test, limit=count, model=model, search="plain", device=device)
         return {"accuracy": report.accuracy, "puzzles": report.puzzles, "steps": report.steps["mean"]}
 
     arms: dict[str, list[Outcome]] = {label: [] for label in changes}
@@ -114,6 +116,20 @@ def run_cgar(chosen: CgarSettings, folder: Path, device: str, progress: Callable
         storage.write_whole(folder / "results.md", f"{results['table']}\n{results['verdict']}\n")
         storage.write_whole(folder / "curves.png", draw_curves(arms))
     return results
+
+
+def _check_test(plans: Sequence[Plan], test: Source, count: int | None) -> None:
+    task, layout = plans[0].data.task, layout_of(plans[0].data)
+    trained_on = {
+        task.write(puzzle) for plan in plans if plan.data.name != "generated" for puzzle, _ in plan.data.pairs
+    }
+    for entry in islice(read_entries(task, test), count):
+        if isinstance(entry, Invalid):
+            raise MulloverError(f"cannot score on {describe(test)}: {entry}")
+        if (found := task.encoding.layout(entry.puzzle)) != layout:
+            raise MulloverError(f"the study trains on {layout.name}, and {describe(test)} holds {found.name}")
+        if task.write(entry.puzzle) in trained_on:
+            raise MulloverError("the study would score on puzzles that it trains on; name others with --set test=FILE")
 
 
 def _steps_for_cgars_flops(cgar: LatentSettings, steps: int) -> int:

@@ -3,20 +3,18 @@
 import json
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from mullover import settings, storage
-from mullover.errors import MulloverError, choose, require_at_least, require_whole
+from mullover.errors import MulloverError, choose, require_whole
 from mullover.tasks import get_task
 from mullover.training import run
 from mullover.training.descent import Diverged
 from mullover.training.loop import Progress
-from mullover.training.plan import RECIPES, resolve_settings
-from mullover.training.start import train
+from mullover.training.plan import RECIPES, Plan, make_plan, resolve_settings
+from mullover.training.start import Exhausted, train
 
 _CURVE = "step", "update_seconds", "flops", "accuracy"
 
@@ -36,16 +34,22 @@ class Job:
     minutes: float | None = None
     seed: int = 0
 
-    def check(self) -> None:
+    def check(self, device: str) -> Plan:
+        """Raise what its training would before the first update. It returns a plan with few generated puzzles."""
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             raise MulloverError("an experiment's runs are made one after another; start it without torchrun")
         if (self.steps is None) == (self.minutes is None):
             raise MulloverError("each run needs a cap: give either steps or minutes")
         require_whole(0, seed=self.seed)
         require_whole(1, steps=self.steps)
-        require_at_least(0, minutes=self.minutes)
-        get_task(self.task, **self.options)
-        resolve_settings(choose("recipe", self.recipe, RECIPES), {}, self.preset, None, self.settings)
+        if self.minutes is not None and self.minutes <= 0:
+            raise MulloverError(f"minutes must be above 0, not {self.minutes}")
+        task, kind = get_task(self.task, **self.options), choose("recipe", self.recipe, RECIPES)
+        chosen = resolve_settings(kind, {}, self.preset, None, self.settings)
+        few = replace(chosen, generated_puzzles=8, validation_puzzles=1)
+        plan = make_plan(task, kind, few, self.seed, lambda done: None, self.source, self.validation)
+        kind(replace(few, batch=1), plan.data, self.seed, device).check(plan.validation)  # type: ignore[call-arg]
+        return replace(plan, settings=chosen)
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ def complete(
     failure = None
     try:
         train(out=folder, resume=(folder / run.CHECKPOINT).exists(), device=device, progress=progress, **arguments)
-    except (Diverged, torch.OutOfMemoryError) as error:
+    except (Diverged, Exhausted) as error:
         failure = str(error).split(", so ")[0].splitlines()[0]
     log = (folder / run.METRICS).read_text().splitlines() if (folder / run.METRICS).exists() else []
     curve = tuple({name: row[name] for name in _CURVE} for row in map(json.loads, log) if "accuracy" in row)

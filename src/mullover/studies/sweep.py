@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mullover import settings, storage
-from mullover.errors import MulloverError
+from mullover.errors import MulloverError, require_whole
 from mullover.evaluation.display import markdown_table, mean_and_spread
 from mullover.studies.curves import draw_curves, draw_progress
 from mullover.studies.runs import Job, Outcome, complete, stored
@@ -48,14 +48,20 @@ class Sweep:
             (self.arms or {"": {}}).items(), itertools.product(*grid.values())
         ):
             point = dict(zip(grid, values, strict=True))
-            label = " ".join([arm, *(f"{name}={json.dumps(value)}".replace('"', "") for name, value in point.items())])
+            label = " ".join(
+                [arm, *(f"{name}={json.dumps(value, default=str)}".replace('"', "") for name, value in point.items())]
+            )
+            if both := sorted(settings.dotted(changes).keys() & point.keys()):
+                raise MulloverError(f"the arm {arm!r} and the grid both set {', '.join(both)}")
             chosen = settings.dotted(self.settings) | settings.dotted(changes) | point
             kind = {name: chosen.pop(name, getattr(self, name)) for name in ("recipe", "preset")}
             shared = {
                 name: getattr(self, name) for name in ("task", "source", "validation", "options", "steps", "minutes")
             }
             job = settings.build(Job, shared | kind | {"settings": chosen}, "a run")
-            found[label.strip() or job.recipe] = [replace(job, seed=seed) for seed in self.seeds]
+            if (label := label.strip() or job.recipe) in found:
+                raise MulloverError(f"two arms are labelled {label!r}")
+            found[label] = [replace(job, seed=seed) for seed in self.seeds]
         return found
 
 
@@ -72,12 +78,16 @@ def sweep(
     """
     folder, plan = Path(out), _read(spec)
     arms = plan.jobs()
+    if not isinstance(spec, Mapping):
+        arms = {label: [_beside(spec, job) for job in jobs] for label, jobs in arms.items()}
     # Seed by seed, so that a sweep that is stopped early has every arm.
     order = [(label, jobs[n]) for n in range(len(plan.seeds)) for label, jobs in arms.items()]
     places = [folder / storage.folder_name(label) / f"seed-{job.seed}" for label, job in order]
     for (label, job), place in zip(order, places, strict=True):
         try:
-            job.check()
+            require_whole(0, seed=job.seed)
+            if job.seed == plan.seeds[0]:
+                job.check(device)
         except MulloverError as error:
             raise MulloverError(f"in the runs {label!r}: {error}") from error
         stored(job, place.with_suffix(".json"))
@@ -98,10 +108,23 @@ def sweep(
 
 
 def _read(spec: str | Path | Mapping[str, Any]) -> Sweep:
-    if isinstance(spec, Mapping):
-        return settings.build(Sweep, spec, "the sweep")
-    plan = settings.build(Sweep, settings.read_toml(spec), str(spec))
-    return replace(plan, source=storage.beside(spec, plan.source), validation=storage.beside(spec, plan.validation))
+    return settings.build(Sweep, spec if isinstance(spec, Mapping) else settings.read_toml(spec), "the sweep")
+
+
+def _beside(file: str | Path, job: Job) -> Job:
+    """With its paths taken as relative to the file."""
+
+    def found(name: Any) -> Any:
+        return (
+            list(map(found, name))
+            if isinstance(name, list)
+            else storage.beside(file, name)
+            if isinstance(name, str)
+            else name
+        )
+
+    models = {name: found(job.settings[name]) for name in ("solver", "snapshots") if name in job.settings}
+    return replace(job, source=found(job.source), validation=found(job.validation), settings=job.settings | models)
 
 
 def _report(folder: Path, runs: list[tuple[str, Outcome]], places: list[Path]) -> dict[str, Any]:

@@ -80,6 +80,7 @@ class Loop:
         try:
             metrics = self.crew.call("update", history.step, done)
         except Diverged as error:
+            history.step = max(history.step - 1, 0)  # the weights before the last update are the last good ones
             self._publish_unscored()
             kept = f"the last good weights are in {self.folder / run.LAST}"
             raise Diverged(f"{error}, so training has stopped; {kept}") from error

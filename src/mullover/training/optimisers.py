@@ -57,7 +57,7 @@ class SlicedMuon(_Decoupled):
         if not state:
             state["mean"] = torch.zeros_like(gradient)
         ahead = gradient.lerp(state["mean"].lerp_(gradient, 1 - group["momentum"]), group["momentum"])
-        x = ahead.unflatten(0, (group["slices"], -1)).to(group["dtype"])
+        x = ahead.view(group["slices"], -1, ahead.shape[1]).to(group["dtype"])
         rows, columns = x.shape[1:]
         x = x.mT if rows > columns else x
         x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)

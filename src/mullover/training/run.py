@@ -29,6 +29,7 @@ class History:
     identity: dict[str, Any]  # what a resumed run must share with this one
     steps: int | None  # the length that was asked for: this or the next
     minutes: float | None = None
+    preset: str | None = None  # that the run was started with
     inputs: dict[str, Any] = field(default_factory=dict)  # the files and the task's options, for resuming
     step: int = 0
     seconds: float = 0.0

@@ -1,6 +1,7 @@
 """`train`: from a request to a new or resumed run, with every refusal before any work."""
 
 import contextlib
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,10 @@ from mullover.tasks.base import Task
 from mullover.training import run, team
 from mullover.training.loop import Loop, Progress
 from mullover.training.plan import RECIPES, make_plan, resolve_settings, storable
+
+
+class Exhausted(MulloverError):
+    """The device has run out of memory."""
 
 
 def train(
@@ -58,9 +63,13 @@ def train(
             return model
         try:
             model = _lead(request, {"source": source, "validation": validation, **task_options}, folder, progress)
-        except (MulloverError, KeyboardInterrupt) as error:
+        except (MulloverError, OSError, KeyboardInterrupt) as error:
             team.dismiss(error)
             raise
+        except (RuntimeError, MemoryError) as error:
+            if not isinstance(error, MemoryError) and not re.search("out of memory|can't allocate memory", str(error)):
+                raise
+            raise Exhausted("memory has run out, so training has stopped; try a lower micro_batch or batch") from error
         team.dismiss(model)
         return model
 
@@ -90,14 +99,15 @@ def _lead(asked: _Request, given: dict[str, Any], folder: Path, progress: Callab
         kind = choose("recipe", asked.recipe or before.get("recipe", "narrower"), RECIPES)
         if checkpoint:
             _refuse_changes(folder, {"recipe": before["recipe"]}, {"recipe": kind.name})
-        chosen = resolve_settings(kind, before.get("settings", {}), asked.preset, asked.config, asked.settings)
+        preset = None if checkpoint and asked.preset == checkpoint.history.preset else asked.preset  # it is in there
+        chosen = resolve_settings(kind, before.get("settings", {}), preset, asked.config, asked.settings)
         seed = before.get("seed", 0) if asked.seed is None else asked.seed
         if checkpoint:
             stored = resolve_settings(kind, before["settings"], None, None, None)
             _refuse_changes(folder, stored.lasting(), chosen.lasting())
         plan = make_plan(asked.task, kind, chosen, seed, lambda done: progress(Progress("generating", done)), **inputs)
         if checkpoint is None:
-            checkpoint = run.Checkpoint(run.History(FORMAT_VERSION, plan.identity, chosen.default_steps))
+            checkpoint = run.Checkpoint(run.History(FORMAT_VERSION, plan.identity, chosen.default_steps, preset=preset))
         _refuse_changes(folder, checkpoint.history.identity | {"settings": None}, plan.identity | {"settings": None})
         checkpoint.history.identity, checkpoint.history.inputs = plan.identity, storable(inputs)
         if asked.steps is not None or asked.minutes is not None:

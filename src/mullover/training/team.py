@@ -64,7 +64,8 @@ def joined() -> Iterator[None]:
     try:
         yield
     finally:
-        distributed.destroy_process_group()
+        if distributed.is_initialized():
+            distributed.destroy_process_group()
 
 
 class Crew:
@@ -77,7 +78,13 @@ class Crew:
 
     def call(self, method: str, *arguments: Any) -> Any:
         self._announce("call", method, *arguments)
-        return getattr(self.own, method)(*arguments)
+        try:
+            return getattr(self.own, method)(*arguments)
+        except BaseException as error:
+            # Unless all have met it alike, the others are now waiting in some exchange. Only leaving frees them.
+            if self._together and size() > 1 and not isinstance(error, MulloverError):
+                distributed.destroy_process_group()
+            raise
 
     def _announce(self, *order: Any) -> None:
         if self._together:

@@ -28,6 +28,7 @@ class LatentReasoner(Latent):
     def __init__(self, shape: LatentShape, tensors: Mapping[str, np.ndarray], runtime: Runtime) -> None:
         self.shape, self.segments, self.threads = shape, shape.segments, runtime.threads or torch.get_num_threads()
         self.random, self.has_value = shape.dynamics in ("gram", "eqr") or shape.starts > 1, shape.dynamics == "gram"
+        self.step_flops = shape.segment_flops
         self.stablemax = shape.chances == "stablemax"
         self._device = devices.find_device(runtime.device)
         self._dtype = devices.find_dtype(runtime.precision, self._device)

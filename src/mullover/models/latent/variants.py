@@ -42,9 +42,9 @@ class Gram(Trm):
             run.book(shape.guidance_flops(1))
             mean, spread = self._gaussian(self.prior(proposed))
         else:
+            label = pad(embedding(run.labels, self.tokens), (0, 0, shape.prefix, 0)) * math.sqrt(shape.width)
             with torch.enable_grad():  # the heads learn from every cycle
                 run.book(shape.guidance_flops(1) + shape.guidance_flops(2))
-                label = pad(embedding(run.labels, self.tokens), (0, 0, shape.prefix, 0)) * math.sqrt(shape.width)
                 prior = self._gaussian(self.prior(proposed))
                 mean, spread = self._gaussian(self.posterior(torch.cat([proposed, label.to(high.dtype)], -1)))
                 posterior = _scale_gradient(mean, 1 - _PRIORS_SHARE), _scale_gradient(spread, 1 - _PRIORS_SHARE)

@@ -16,6 +16,8 @@ Line = tuple[int, str]
 
 LOOK_AHEAD = 200  # lines in which to find a header, and to tell a list of mazes from the rows of one
 _FOREIGN = re.compile(r'[^# SGo/,;\t"]')
+_WORD = re.compile(r"(?![.sgo]{3})(?!(.)\1\1)[a-z]{3}|[0-9]\s*$")  # as in a title
+_FRAME = re.compile("^│(.*)│$|^[┌└]─*[┐┘]$")  # of our own drawings
 _SPELLINGS = str.maketrans(".sgO\N{NO-BREAK SPACE}", " SGo ")
 _TOKENS = str.maketrans({mark: chr(token) for token, mark in enumerate(MARKS)})
 
@@ -27,7 +29,9 @@ def read(lines: Iterable[str], width: int | None) -> Iterator[Example[Maze] | In
         for row in tables.read_rows(header, chain(head[header.line :], rest), _resembles_maze, spaces_count=True):
             yield row if isinstance(row, Invalid) else _entry(row.line, row.puzzle.split("\n"), row.answer, width)
         return
-    for drawn, group in groupby(_marked(chain(head, rest)), lambda marked: marked[0]):
+    for drawn, group in groupby(
+        _marked(_FRAME.sub(r"\1", line) for line in chain(head, rest)), lambda marked: marked[0]
+    ):
         if drawn:
             yield from _block((line for _, line in group), width)
 
@@ -43,11 +47,12 @@ def _resembles_maze(text: str) -> bool:
 
 
 def _marked(lines: Iterable[str]) -> Iterator[tuple[bool, Line]]:
-    """Each line, with whether it is part of a maze. A blank or slightly wrong one is, beside a row of its length."""
+    """Each line, with whether it is part of a maze. A blank or faulty one is, beside a row of its length."""
     drawn_length = None
     for number, (line, following) in enumerate(pairwise(chain(lines, [""])), 1):
         fits = len(line) == drawn_length or (len(line) == len(following) and _resembles_maze(following))
-        drawn = _resembles_maze(line) or (bool(line) and fits and len(_FOREIGN.findall(normalise(line))) <= 1)
+        ends = "S" in line and "G" in line and not _WORD.search(line)
+        drawn = _resembles_maze(line) or ends or (bool(line) and fits and not _WORD.search(line))
         drawn_length = len(line) if drawn else None
         yield drawn, (number, line)
 
@@ -56,7 +61,9 @@ def _block(lines: Iterator[Line], width: int | None) -> Iterator[Example[Maze] |
     """Lines with nothing between them: a maze each if most have a start or a goal, and otherwise one maze's rows."""
     head = list(islice(lines, LOOK_AHEAD))
     ends = [("S" in marks) + ("G" in marks) for marks in (normalise(text) for _, text in head)]
-    if len(head) == 1 or (2 in ends and 2 * sum(map(bool, ends)) > len(ends)):
+    side = math.isqrt(len(head[0][1]))
+    squares = len(head) == 2 and side >= 4 and side * side == len(head[0][1])  # likelier than a maze of two rows
+    if len(head) == 1 or (2 in ends and (2 * sum(map(bool, ends)) > len(ends) or squares)):
         for number, text in chain(head, lines):
             question, _, answer = (part.strip('"') for part in re.sub("[;\t]", ",", text).partition(","))
             if len(head) > 1 or ends[0] or len(text) > 80:  # alone, a line of #s is only a rule
@@ -100,8 +107,17 @@ def _even(rows: list[str], width: int | None) -> list[str]:
         raise PuzzleError(f"a maze has at most {LONGEST_SIDE:,} rows and columns")
     if any("/" in row for row in rows):
         raise PuzzleError("a / parts the rows of a maze on one line, and has no place in a drawn one")
+    indent = len(rows[0]) - len(rows[0].lstrip())
     if width is not None:
         rows = [row.rstrip().ljust(width) for row in rows]
+    elif (
+        len(rows) > 2
+        and all(row.startswith("  ") for row in rows)
+        and all(row[indent : indent + 1] in tuple("#SG") for row in rows)
+    ):
+        raise PuzzleError(
+            f"it looks indented; remove that, or if the first columns are open, say --width {len(rows[0])}"
+        )
     usual = width or Counter(map(len, rows)).most_common(1)[0][0]
     for number, row in enumerate(rows, 1):
         if len(row) != usual:

@@ -1,7 +1,8 @@
 """The published recipes. Each is deep supervision under other settings.
 
 A `small` preset fits a CPU, and was tuned on generated 6x6 Sudoku. Beside the sizes it changes what a short run of a
-small batch needs: higher rates, quiet residual branches, slots that start short, and faster-turning RoPE.
+small batch needs: higher rates, quiet residual branches, slots that start short, a lighter halting
+loss, and faster-turning RoPE.
 """
 
 from collections.abc import Mapping
@@ -15,13 +16,13 @@ _ATTENTION: Changes = {"mixing": "attention", "positions": "rope"}
 _SMALL: Changes = {
     **{"width": 64, "heads": 4, "round_to": 16, "expansion": 2.0, "prefix": 1, "cycles": 1, "inner_steps": 2},
     **{"batch": 32, "learning_rate": 6e-3, "weight_decay": 0.1, "prefix_rate": 3e-3, "prefix_decay": 0.1},
-    **{"warm_up": 50, "branch_init": 0.1, "slot_warm_up": 2000, "rope_base": 16.0},
+    **{"warm_up": 50, "branch_init": 0.1, "slot_warm_up": 5000, "halt_weight": 0.05, "rope_base": 16.0},
     **{"default_steps": 1500, "validate_every": 500, "validation_puzzles": 200},
 }
 # From RoPE alone, Adam had found too little of a 6x6 board's geometry after 4,000 updates to solve a quarter of them.
 _SMALL_ATTENTION: Changes = {
     **_SMALL,
-    **{"place_tables": True, "positions": "none", "batch": 24, "halt_weight": 0.05, "slot_warm_up": 6000},
+    **{"place_tables": True, "positions": "none", "batch": 24, "slot_warm_up": 6000},
     **{"learning_rate": 4e-3, "final_rate": 0.05, "clip": 1.0, "branch_init": 0.3},
 }
 
@@ -62,18 +63,18 @@ class RepairRecipe(DeepSupervision):
             "cell_halting": True,
             "halting": "right",
         }
-        | {"default_steps": 1000}
+        | {"slot_warm_up": 2000, "default_steps": 1000}
     }
 
 
 class GramRecipe(DeepSupervision):
     name = "gram"
     defaults: ClassVar[Changes] = {
-        **{"dynamics": "gram", "halting": "never", "penalty_weight": 0.1},
+        **{"dynamics": "gram", "halting": "never"},
         **{"optimiser": "adamw", "prefix_rate": 0.0, "clip": 1.0, "ema": 0.9999},
     }
     presets: ClassVar[Mapping[str, Changes]] = {
-        "small": {**_SMALL, "prefix_rate": 0.0, "slot_warm_up": 6000, "default_steps": 2000}
+        "small": {**_SMALL, "prefix_rate": 0.0, "slot_warm_up": 6000, "default_steps": 1500}
     }
 
 
@@ -88,7 +89,7 @@ class AttractorRecipe(DeepSupervision):
     defaults: ClassVar[Changes] = {
         **_ATTENTION,
         **{"dynamics": "attractor", "blocks": 8, "inner_steps": 2, "optimiser": "adamw", "prefix_rate": 0.01},
-        "penalty_weight": 1e-3 / 96,  # the original adds 0.001 of it once to the summed loss of 96 rows
+        "adam_epsilon": 8e-8,
     }
     presets: ClassVar[Mapping[str, Changes]] = {
         "small": {**_SMALL_ATTENTION, "blocks": 2, "fewest_iterations": 3, "most_iterations": 4}

@@ -21,6 +21,7 @@ class LatentSettings(BatchedSettings, Architecture):
     exploration: float = 0.1  # the chance that an update demands a random number of segments first
     slot_warm_up: int = 0  # updates over which the segments that a slot may take grow from 1 to `segments`
     optimiser: Literal["adam-atan2", "adamw"] = "adam-atan2"
+    adam_epsilon: float = 1e-8
     prefix_rate: float = 1e-4  # of sign descent on the prefix; 0 leaves it to `optimiser`
     prefix_decay: float = 1.0
 
@@ -39,7 +40,8 @@ class LatentSettings(BatchedSettings, Architecture):
     rule_weight: float = 0.0
 
     # GRAM and Attractor
-    penalty_weight: float = 0.0  # of the divergence, or of the sensitivity
+    divergence_weight: float = 0.1
+    sensitivity_weight: float = 1e-3 / 96  # the original adds 0.001 of it once to the summed loss of 96 rows
     value_weight: float = 0.5
 
     def __post_init__(self) -> None:
@@ -54,6 +56,13 @@ class LatentSettings(BatchedSettings, Architecture):
             cell_halt_weight=self.cell_halt_weight,
             rule_weight=self.rule_weight,
         )
-        require_at_least(0, penalty_weight=self.penalty_weight, value_weight=self.value_weight)
-        require_at_least(0, prefix_rate=self.prefix_rate, prefix_decay=self.prefix_decay)
+        require_at_least(
+            0,
+            divergence_weight=self.divergence_weight,
+            sensitivity_weight=self.sensitivity_weight,
+            value_weight=self.value_weight,
+        )
+        require_at_least(
+            0, adam_epsilon=self.adam_epsilon, prefix_rate=self.prefix_rate, prefix_decay=self.prefix_decay
+        )
         require_at_least(0, muon_rate=self.muon_rate, muon_decay=self.muon_decay)

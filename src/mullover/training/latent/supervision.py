@@ -150,7 +150,8 @@ class DeepSupervision(BatchedRecipe):
             rule_loss = losses.rule_loss(log_chances, labels, run.boards.places, self.layout.places)
             parts["rule_loss"] = settings.rule_weight, rule_loss
         if run.penalty is not None:
-            parts["penalty_loss"] = settings.penalty_weight, run.penalty
+            weight = settings.divergence_weight if settings.dynamics == "gram" else settings.sensitivity_weight
+            parts["penalty_loss"] = weight, run.penalty
         return {
             "loss": torch.stack([weight * part for weight, part in parts.values()]).sum(0),
             **{name: part for name, (_, part) in parts.items()},
@@ -204,7 +205,9 @@ def _descent(network: Trm, settings: LatentSettings, dtype: torch.dtype) -> Desc
         rates = settings.muon_rate, settings.muon_decay
         optimisers.append(SlicedMuon(groups, *rates, momentum=settings.muon_momentum, dtype=dtype))
     if settings.optimiser == "adamw":
-        adam = torch.optim.AdamW(rest.values(), settings.learning_rate, BETAS, weight_decay=settings.weight_decay)
+        adam = torch.optim.AdamW(
+            rest.values(), settings.learning_rate, BETAS, settings.adam_epsilon, settings.weight_decay
+        )
         optimisers.append(adam)
     else:
         optimisers.append(AdamAtan2(rest.values(), settings.learning_rate, settings.weight_decay))
