@@ -30,13 +30,14 @@ VERIFIER = {
     "warm_up": 100,
     "validate_every": 5000,
 }
+VERIFIER |= {"pooling": "max", "quick_start": True, "cell_weight": 5.0}
 FULL = {
     "minutes": (18, 1.5),
     "solver": SOLVER,
     "verifier": VERIFIER,
     "routes": 2000,
     "budget": 1024,
-    "hps": "hps:segments=16",
+    "hps": "hps",
 }
 
 _TINY = {"width": 16, "heads": 2, "blocks": 1, "batch": 8, "validation_puzzles": 8}

@@ -45,9 +45,10 @@ def describe(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
 
-def solving_batch(row_size: int, device: torch.device) -> int:
-    """How many rows of so many numbers to run at once: what a CPU's cache holds, or enough to fill a GPU."""
-    return max(4, min(2048, (2**18 if device.type == "cpu" else 2**25) // row_size))
+def solving_batch(row_size: int, device: torch.device, threads: int | None) -> int:
+    """How many rows of so many numbers to run at once: what the cores' caches hold, or enough to fill a GPU."""
+    numbers = 2**16 * (threads or torch.get_num_threads()) if device.type == "cpu" else 2**25
+    return max(4, min(2048, numbers // row_size))
 
 
 def training_memory(device: torch.device) -> int:

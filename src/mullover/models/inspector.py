@@ -83,7 +83,7 @@ class TorchInspector(Inspector):
         self._dtype = devices.find_dtype(runtime.precision, self._device)
         self.device, self.precision = devices.describe(self._device), devices.NAMES[self._dtype]
         self.step_flops = shape.flops
-        self.batch = devices.solving_batch(shape.layout.cells * shape.width, self._device)
+        self.batch = devices.solving_batch(shape.layout.cells * shape.width, self._device, runtime.threads)
         self.network = devices.revive(lambda: InspectorNetwork(shape), tensors, self._device)
 
     def run(self, requests: Sequence[Inspection]) -> list[Spent]:

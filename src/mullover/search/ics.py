@@ -46,7 +46,7 @@ class Ics(LatentSearch):
     beam: int = 3  # parents in each level
     cells: int = 8  # hypotheses for each parent
     alternatives: int = 1  # for each cell
-    rolls: int = 2  # of hypotheses, in all
+    rolls: int = 1  # of hypotheses, in all
     restatements: bool = True
     views: int = 64  # the puzzle itself among them
     segments: int = 16  # of a hypothesis or a restatement

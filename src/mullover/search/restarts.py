@@ -53,7 +53,7 @@ class Rollouts(LatentSearch):
     def strategy(self, explorer: Explorer) -> Steps[None]:
         # Another way of choosing is the whole point, so a judge that may err sees nothing before every roll has ended.
         chooses = self.select != "confidence" and not explorer.attempt.exact_judge
-        explorer.early_exit &= not chooses
+        explorer.early_exit, explorer.measures = self.early_exit and not chooses, self.select == "stillness"
         ends: list[tuple[float, Proposal]] = []
         for wave in in_waves(enumerate(self._branches(explorer)), self.lanes):
             for _ in range(self.segments or explorer.reasoner.segments):
@@ -135,13 +135,13 @@ class SettleFork(LatentSearch):
     """Run until the state hardly moves, then spend the rest on shaken copies of it."""
 
     name = "settle-fork"
-    presets: ClassVar[dict[str, Any]] = {"paper": {"rounds": 1, "early_exit": False}}
+    presets: ClassVar[dict[str, Any]] = {"paper": {"rounds": 1, "tolerance": 0.02, "noise": 1.0, "early_exit": False}}
 
-    tolerance: float = 0.02  # the relative change of a segment below which a roll has settled
+    tolerance: float = 0.16  # the relative change of a segment below which a roll has settled
     segments: int | None = None  # the most that a roll gets to settle; by default as in training
     forks: int = 8
     lanes: int = 1
-    noise: float = 1.0
+    noise: float = 1.5
     rounds: int = 1000  # each forks from the most confident state so far
 
     def __post_init__(self) -> None:
@@ -150,6 +150,7 @@ class SettleFork(LatentSearch):
         require_at_least(0, tolerance=self.tolerance, noise=self.noise)
 
     def strategy(self, explorer: Explorer) -> Steps[None]:
+        explorer.measures = True
         best = explorer.branch()
         yield from self._settle(explorer, [best])
         for _ in range(self.rounds):

@@ -1,5 +1,6 @@
 """What every search over a latent reasoner is made of: branches, and rolling them."""
 
+import functools
 import itertools
 from abc import abstractmethod
 from collections import Counter
@@ -14,6 +15,7 @@ from mullover.errors import MulloverError, require_between
 from mullover.models.latent.rolls import Latent, Roll, Shake
 from mullover.search.base import Attempt, Event, Proposal, Search, Wish, name_of
 from mullover.tasks.base import Answer, Encoding, Symmetry
+from mullover.tasks.tokens import Lookup
 
 T = TypeVar("T")
 Pin = tuple[int, int]  # a variable and its value
@@ -33,6 +35,7 @@ class Branch:
     shown: Any  # and after
     view: Symmetry | None
     confidences: list[float] = field(default_factory=list)  # after each segment
+    _scored: tuple[np.ndarray, NDArray[np.float32]] | None = field(default=None, init=False)  # logits, and their scores
 
     @property
     def confidence(self) -> float:
@@ -40,13 +43,19 @@ class Branch:
 
     def scores(self) -> NDArray[np.float32]:
         """[V, values], as for the puzzle itself."""
-        scores = self.roll.tokens.scores(self.roll.logits)
-        return scores if self.view is None else scores[np.argsort(self.view.source)][:, self.view.relabel]
+        if self._scored is None or self._scored[0] is not self.roll.logits:
+            self._scored = self.roll.logits, self._unturned.scores(self.roll.logits)
+        return self._scored[1]
 
     @property
     def answer(self) -> Answer:
-        """As an answer to the puzzle itself."""
-        return self.roll.answer if self.view is None else self.view.undo(self.roll.answer)
+        answer: Answer = self.scores().argmax(1)
+        return answer
+
+    @functools.cached_property
+    def _unturned(self) -> Lookup:
+        lookup, view = self.roll.tokens.lookup, self.view
+        return lookup if view is None else lookup.rearranged(np.argsort(view.source), view.relabel)
 
     def proposal(self, *, final: bool = True) -> Proposal:
         return Proposal(self.answer, self.confidence, final, self.source)
@@ -59,6 +68,7 @@ class Explorer:
         self.attempt, self.encoding, self.reasoner, self.early_exit = attempt, encoding, reasoner, early_exit
         self.tokens = encoding.tokens(attempt.puzzle)
         self.keeps_best = True
+        self.measures = False  # whether its rolls report their change
         self._views: set[int] = set()
         self._keys = itertools.count(attempt.key)
 
@@ -70,7 +80,9 @@ class Explorer:
         self._note(pins, restart=key != self.attempt.key)
         shown, view = self._restate(source, np.random.default_rng(key)) if restated else (source, None)
         tokens = self.tokens if shown is self.attempt.puzzle else self.encoding.tokens(shown)
-        return Branch(Roll(1, tokens, key, shake, reasoner=self.reasoner), tuple(pins), source, shown, view)
+        return Branch(
+            Roll(1, tokens, key, shake, self.measures, reasoner=self.reasoner), tuple(pins), source, shown, view
+        )
 
     def _restate(self, puzzle: Any, rng: np.random.Generator) -> tuple[Any, Symmetry]:
         """A task may have few symmetries, so none is used twice until all are, and the identity not at all."""
@@ -104,15 +116,15 @@ class Explorer:
                 Event(step, "guess", *p) for p in pins
             ]
 
-    def chances(self, branch: Branch) -> NDArray[np.float32]:
-        """[V, values]: the probabilities that the network was trained to give."""
-        scores = branch.scores()
+    def sureness(self, branch: Branch) -> NDArray[np.float32]:
+        """[V]: the chance of each variable's best value, as the network was trained to give it."""
+        scores = np.ascontiguousarray(branch.scores().T)  # NumPy is slow at reducing short rows
         if self.reasoner.stablemax:
             weights = (1 + np.maximum(scores, 0)) / (1 - np.minimum(scores, 0))
+            chance: NDArray[np.float32] = weights.max(0) / weights.sum(0)
         else:
-            weights = np.exp(scores - scores.max(1, keepdims=True))
-        chances: NDArray[np.float32] = weights / weights.sum(1, keepdims=True)
-        return chances
+            chance = 1 / np.exp(scores - scores.max(0)).sum(0)
+        return chance
 
     def step(self, branches: Sequence[Branch]) -> Steps[None]:
         """One segment of each, side by side. With early exit, the judge sees each answer, the most confident first."""

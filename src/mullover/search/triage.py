@@ -50,8 +50,8 @@ class Triage(LatentSearch):
         doubts: list[float] = []
         while True:
             yield from explorer.step([branch])
-            chances = explorer.chances(branch)
-            doubts.append(float((1 - chances.max(1)).sum()))
+            chance = explorer.sureness(branch)
+            doubts.append(len(chance) - float(chance.sum()))
             if len(doubts) >= self.first + 2 * explorer.reasoner.segments:
                 return branch
             if len(doubts) < self.first or branch.confidence > 0 or doubts[-1] < (1 - self.progress) * doubts[-2]:
@@ -59,15 +59,15 @@ class Triage(LatentSearch):
             contradicted = doubts[-1] > doubts[-2] and doubts[-2] < self.low * doubts[0]
             if contradicted or len(branch.pins) >= self.pins:
                 return branch
-            if pin := self._guess(explorer, branch, chances, rng):
+            if pin := self._guess(explorer, branch, chance, rng):
                 branch = explorer.pinned(branch, pin)
 
     def _guess(
-        self, explorer: Explorer, branch: Branch, chances: NDArray[np.float32], rng: np.random.Generator
+        self, explorer: Explorer, branch: Branch, chance: NDArray[np.float32], rng: np.random.Generator
     ) -> Pin | None:
         if not explorer.encoding.takes_hints:
             return None
-        values, chance = chances.argmax(1), chances.max(1)
+        values = branch.answer
         usable = explorer.tokens.free & explorer.encoding.hints(branch.source)[np.arange(len(values)), values]
         usable[[cell for cell, _ in branch.pins]] = False
         merit = chance - (chance >= self.sure) + _JITTER * rng.random(len(chance))

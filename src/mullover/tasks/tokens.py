@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,21 @@ class Layout:
 
     def __post_init__(self) -> None:
         require_at_least(1, cells=self.cells, vocabulary=self.vocabulary, places=min(self.places, default=1))
+
+
+class Lookup(NamedTuple):
+    """Where each value's score is among a network's logits."""
+
+    flat: NDArray[np.int64]  # [N, values]
+    barred: NDArray[np.float32]  # [N, values]: 0, or minus infinity
+
+    def scores(self, logits: NDArray[np.float32]) -> NDArray[np.float32]:
+        scores: NDArray[np.float32] = logits.take(self.flat) + self.barred
+        return scores
+
+    def rearranged(self, cells: NDArray[np.int64], values: NDArray[np.int64]) -> "Lookup":
+        order = cells[:, None] * len(values) + values
+        return Lookup(self.flat.take(order), self.barred.take(order))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +57,7 @@ class Tokens:
 
     def scores(self, logits: NDArray[np.float32]) -> NDArray[np.float32]:
         """[N, values] from a network's [N, vocabulary], with minus infinity where a given rules a value out."""
-        flat, barred = self._lookup
-        scores: NDArray[np.float32] = logits.take(flat) + barred
-        return scores
+        return self.lookup.scores(logits)
 
     def decode(self, logits: NDArray[np.float32]) -> NDArray[np.int64]:
         """The best answer that keeps the givens."""
@@ -51,6 +65,6 @@ class Tokens:
         return answer
 
     @functools.cached_property
-    def _lookup(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    def lookup(self) -> Lookup:
         flat = self.choices + self.layout.vocabulary * np.arange(len(self.choices))[:, None]
-        return flat, np.where(self.choices > 0, np.float32(0), np.float32(-np.inf))
+        return Lookup(flat, np.where(self.choices > 0, np.float32(0), np.float32(-np.inf)))

@@ -33,7 +33,7 @@ class LatentReasoner(Latent):
         self._device = devices.find_device(runtime.device)
         self._dtype = devices.find_dtype(runtime.precision, self._device)
         self.device, self.precision = devices.describe(self._device), devices.NAMES[self._dtype]
-        self.batch = devices.solving_batch(shape.length * shape.width, self._device)
+        self.batch = devices.solving_batch(shape.length * shape.width, self._device, runtime.threads)
         self.network = devices.revive(lambda: new_network(shape), tensors, self._device)
         for layer in self.network.modules():
             if isinstance(layer, Linear):
@@ -45,11 +45,13 @@ class LatentReasoner(Latent):
             before = self._states(requests, boards)
             run = self.network(Segment(boards, before, self._noise(requests, _SEGMENT), self.shape.depth))
             value = run.halt if run.value is None else run.value
-            numbers = torch.stack([run.halt, value, _change(before, run.state)], 1).nan_to_num(-torch.inf).tolist()
+            measured = any(roll.measured for roll in requests)
+            change = _change(before, run.state) if measured else torch.full_like(value, torch.inf)
+            numbers = torch.stack([run.halt, value, change], 1).nan_to_num(-torch.inf).tolist()
             logits, states = run.logits.cpu().numpy(), zip(*run.state, strict=True)
-            for roll, state, own_logits, (halt, worth, change) in zip(requests, states, logits, numbers, strict=True):
+            for roll, state, own_logits, (halt, worth, moved) in zip(requests, states, logits, numbers, strict=True):
                 roll.state, roll.depth, roll.shake, roll.logits = state, roll.depth + 1, None, own_logits
-                roll.confidence, roll.value, roll.change = halt, worth if self.has_value else None, change
+                roll.confidence, roll.value, roll.change = halt, worth if self.has_value else None, moved
         return [Spent(1, flops) for flops in run.flops.tolist()]
 
     def _states(self, rolls: Sequence[Roll], boards: Boards) -> State:

@@ -31,6 +31,7 @@ class Roll(Work):
     tokens: Tokens
     key: int  # all of the roll's randomness comes from this
     shake: Shake | None = None  # made before the next segment, and then forgotten
+    measured: bool = False  # whether `change` is wanted, which costs a pass over the state
 
     depth: int = 0  # segments so far
     state: Any = field(default=None, repr=False)  # the reasoner's own; never changed in place, so copies may share it

@@ -31,7 +31,7 @@ class SudokuEncoding(Encoding[Grid]):
         """As in TRM's data: 1 for a blank, d + 1 for the digit d."""
         size = puzzle.box.size
         choices = self.candidates(puzzle) * np.arange(2, size + 2)
-        return Tokens(layout_of(puzzle.box), puzzle.cells + 2, choices, units_of_cells(puzzle.box) % size)
+        return Tokens(layout_of(puzzle.box), puzzle.cells + 2, choices, _places(puzzle.box))
 
     def layout(self, puzzle: Grid) -> Layout:
         return layout_of(puzzle.box)
@@ -45,6 +45,12 @@ class SudokuEncoding(Encoding[Grid]):
         symmetry = random_symmetry(puzzle.box, rng)
         cells = np.where(puzzle.cells[symmetry.source] < 0, -1, symmetry.apply(puzzle.cells))
         return replace(puzzle, cells=cells), symmetry
+
+
+@functools.cache
+def _places(box: Box) -> NDArray[np.int64]:
+    """[3, cells]: each cell's row, column and box."""
+    return units_of_cells(box) % box.size
 
 
 @functools.cache
@@ -69,6 +75,6 @@ def random_symmetry(box: Box, rng: np.random.Generator) -> Symmetry:
 def _structure(box: Box) -> Structure:
     """A group for each digit in each row, column and box."""
     digits = np.arange(box.size)
-    units = units_of_cells(box) % box.size
+    units = _places(box)
     relations = tuple(Groups("unit", (unit[:, None] * box.size + digits).ravel()) for unit in units)
     return Structure(variables=box.size**2, values=box.size, relations=relations)

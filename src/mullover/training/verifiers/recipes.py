@@ -47,8 +47,9 @@ class InspectorRecipe(VerifierRecipe):
     settings_type = InspectorSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "small": _SMALL
-        | {"width": 48, "blocks": 2, "heads": 3, "expansion": 2, "structured": True, "default_steps": 1500}
-        | {"learning_rate": 5e-3, "warm_up": 50, "validate_every": 500}
+        | {"width": 48, "blocks": 2, "heads": 3, "expansion": 2, "structured": True, "pooling": "max"}
+        | {"quick_start": True, "cell_weight": 5.0, "batch": 16, "learning_rate": 3e-3, "warm_up": 50}
+        | {"default_steps": 2000, "validate_every": 500}
     }
     mixture = 0.3, 0.15, 0.25, 0.3
     settings: InspectorSettings
