@@ -81,7 +81,10 @@ class GramRecipe(DeepSupervision):
 class EqrRecipe(DeepSupervision):
     name = "eqr"
     defaults: ClassVar[Changes] = {"dynamics": "eqr", "prefix": 0, "default_steps": 50_000}
-    presets: ClassVar[Mapping[str, Changes]] = {"small": {**_SMALL, "prefix": 0}}
+    presets: ClassVar[Mapping[str, Changes]] = {  # a random start takes more calls to wash out
+        "small": {**_SMALL, "prefix": 0, "inner_steps": 3, "branch_init": 0.3, "slot_warm_up": 8000}
+        | {"final_rate": 0.05, "default_steps": 2000}
+    }
 
 
 class AttractorRecipe(DeepSupervision):
