@@ -18,7 +18,7 @@ from routes import judge_table, route_table
 import mullover
 from mullover import storage
 
-# 3.9M parameters and 28.6 GFLOP a segment, 35% of the published cost. At the published run's rate of FLOPs, less a
+# 3.6M parameters and 28.6 GFLOP a segment, 35% of the published cost. At the published run's rate of FLOPs, less a
 # third for the narrower matrices, 18 minutes are about 10,000 updates. The published model would get 5,500.
 SOLVER = {"width": 384, "heads": 6, "cycles": 5, "inner_steps": 7, "rule_weight": 0.3, "compile": True}
 SOLVER |= {"cell_halting": True, "halting": "right", "slot_warm_up": 2000, "branch_init": 0.3, "warm_up": 50}

@@ -37,6 +37,7 @@ class Official:
     """The official model, loss and puzzle-vector optimiser, stepped as in its pretrain.py."""
 
     def __init__(self, arch, data, batch, rate=1e-4, decay=1.0, precision="fp32"):
+        from models.ema import EMAHelper
         from models.losses import ACTLossHead
         from models.recursive_reasoning.trm import TinyRecursiveReasoningModel_ACTV1
         from models.sparse_embedding import CastedSparseEmbeddingSignSGD_Distributed
@@ -48,6 +49,8 @@ class Official:
         self.model = TinyRecursiveReasoningModel_ACTV1(arch | sizes)
         self.head, self.carry = ACTLossHead(self.model, "stablemax_cross_entropy"), None
         signed = CastedSparseEmbeddingSignSGD_Distributed(self.model.puzzle_emb.buffers(), 1, rate, decay)
+        self.average = EMAHelper(0.99)  # in a short run, its 0.999 would still be mostly the initial weights
+        self.average.register(self.head)
         self.optimisers = signed, AdamAtan2(self.head.parameters(), rate, decay)
 
     def rows(self, pairs):
@@ -75,6 +78,7 @@ class Official:
             optimiser.param_groups[0]["lr"] = rate
             optimiser.step()
             optimiser.zero_grad()
+        self.average.update(self.head)
 
     @torch.inference_mode()
     def segments(self, rows, count):
@@ -170,14 +174,11 @@ def race(arguments):
     for segments, rate in ((16, 3e-3), (8, 3e-3), (4, 3e-3), (4, 6e-3)):
         torch.manual_seed(0)
         official, spent, step = Official(SMALL | {"halt_max_steps": segments}, data, 32, rate, 0.1), 0.0, 0
-        average = {name: p.detach().clone() for name, p in official.head.named_parameters()}
         while spent < arguments.seconds:
             rows, step, began = official.draw(), step + 1, time.perf_counter()
             official.update(rows, rate * min(step / 50, 1))
-            for name, parameter in official.head.named_parameters():
-                average[name].lerp_(parameter.detach(), 0.01)  # its 0.999 would still be mostly the initial weights
             spent += time.perf_counter() - began
-        official.head.load_state_dict(average, strict=False)
+        official.average.ema(official.head)
         official.model.config.halt_max_steps, rows = 16, official.rows(unseen.pairs)
         *_, last = official.segments(rows, 16)
         accuracy = (last["logits"].argmax(-1) == rows["labels"]).all(1).float().mean().item()

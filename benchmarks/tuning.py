@@ -2,8 +2,8 @@
 
     python benchmarks/tuning.py [SEARCH ...] [--model trm-small]
 
-Each gets 60 trials, as many as went into `triage`: 48 random settings, and the best of them again on more puzzles and
-larger budgets. The puzzles are those that the plain run fails, since every search solves the others alike.
+Each gets 60 trials, about as many as went into `triage`: 48 random settings, and the best of them again on more
+puzzles and larger budgets. The puzzles are those that the plain run fails, since every search solves the others alike.
 """
 
 import argparse

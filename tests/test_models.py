@@ -7,6 +7,8 @@ import pytest
 
 import mullover
 from mullover import storage
+from mullover.models.model import SHIPPED
+from mullover.models.model import shipped as shipped_names
 
 
 @pytest.fixture
@@ -15,8 +17,12 @@ def folder(tmp_path):
     return tmp_path / "model"
 
 
-def test_a_saved_model_loads_whole(folder):
-    shipped, loaded = mullover.load("sudoku"), mullover.load(folder)
+@pytest.mark.parametrize("name", shipped_names())
+def test_a_saved_model_loads_whole(name, tmp_path):
+    shipped = mullover.load(name)
+    shipped.save(tmp_path)
+    loaded = mullover.load(tmp_path)
+    assert (SHIPPED / name / "README.md").is_file()
     assert loaded.config == shipped.config
     assert storage.digest(loaded.tensors) == storage.digest(shipped.tensors)
 

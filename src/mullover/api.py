@@ -15,14 +15,16 @@ def solve(task: str | Task[Any], source: Source, **options: Any) -> Results:
     """Solve every puzzle of `source`: a path, a puzzle's text, or a list of puzzles or of rows.
 
     Args:
-        model: a shipped model's name, a folder or a `Model`. By default the task's shipped model.
-        search: by default the one that suits the model.
-        judge: "checker" (the default where the task has rules) or "model".
-        budget: the most steps for one puzzle.
+        model: a shipped model's name, a folder or a `Model`, or a list for an ensemble. By default the task's.
+        search: a name with any settings, such as "hps:children=5". By default the one that suits the model.
+        judge: "checker" (the default where the task has rules), "model", "agreement" or "verifier".
+        verifier: a model for that judge, or a list for a committee.
+        budget, flops: the most steps, and the most FLOPs, for one puzzle.
         seed: for the search's randomness.
         device: "auto", "cpu", or one of PyTorch's, such as "cuda".
         threads: by default one for each core.
-        fused: False runs the network in PyTorch on the CPU too.
+        precision: "auto", "fp32" or "bf16".
+        fused: False runs a narrower's network in PyTorch on the CPU too.
         trace: record every move in `Result.trace`.
 
     Other options go to the task, such as Sudoku's `box`.

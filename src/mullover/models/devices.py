@@ -55,7 +55,7 @@ def training_memory(device: torch.device) -> int:
     """The bytes that one forward pass may keep for its backward pass."""
     if device.type == "cuda":
         return int(torch.cuda.get_device_properties(device).total_memory) // 2
-    return torch.mps.recommended_max_memory() // 4 if device.type == "mps" else 2**30
+    return torch.mps.recommended_max_memory() // 4 if device.type == "mps" else 2**31
 
 
 @contextlib.contextmanager

@@ -78,7 +78,8 @@ def load(model: str | Path) -> Model:
                 raise MulloverError(f"it has no {file}" + "; finish its training with --resume" * unfinished)
         config = _read_config(folder / CONFIG)
         tensors = storage.load_tensors(folder / WEIGHTS)
-        check_tensors(config, tensors, WEIGHTS, CONFIG)
+        if folder.parent != SHIPPED:  # the tests check those, and a latent model's check imports PyTorch
+            check_tensors(config, tensors, WEIGHTS, CONFIG)
     except MulloverError as error:
         raise MulloverError(f"cannot load the model in {folder}: {error}") from error
     return Model(name, config, tensors)

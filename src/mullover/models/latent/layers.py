@@ -21,6 +21,11 @@ def rms(x: Tensor, epsilon: float) -> Tensor:
     return (wide * (wide.square().mean(-1, keepdim=True) + epsilon).rsqrt()).to(x.dtype)
 
 
+def _times(spare: Tensor, other: Tensor) -> Tensor:
+    """In place where no gradient needs it. Most calls are such, and fresh memory is slow on a CPU."""
+    return spare * other if spare.requires_grad else spare.mul_(other)
+
+
 class Linear(nn.Module):
     def __init__(self, inputs: int, outputs: int, *, spread: float = 1.0, bias: float | None = None) -> None:
         super().__init__()
@@ -40,7 +45,10 @@ class FeedForward(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         gate, value = self.up(x).chunk(2, -1)
-        inner = gate.sigmoid() * rms(gate * value, _INNER_EPSILON) if self.normed else functional.silu(gate) * value
+        if self.normed:
+            inner = _times(rms(gate * value, _INNER_EPSILON), gate.sigmoid())
+        else:
+            inner = _times(functional.silu(gate, inplace=not gate.requires_grad), value)
         result: Tensor = self.down(inner)
         return result
 
@@ -86,10 +94,10 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if isinstance(self.mix, Attention):
-            x = rms(x + self.mix(x), self.epsilon)
+            x = rms(self.mix(x).add_(x), self.epsilon)
         else:  # the mixer's norm runs over the positions too
             x = rms(x.mT + self.mix(x.mT), self.epsilon).mT
-        return rms(x + self.feed(x), self.epsilon)
+        return rms(self.feed(x).add_(x), self.epsilon)
 
 
 class Core(nn.Sequential):
