@@ -101,7 +101,7 @@ def test_the_latest_official_checkpoint_is_imported(mixer, tmp_path, cli):
     [
         ("trm-attention", {"place_tables": False, "positions": "rope"}, ATTENTION),
         ("gram", {}, {"noise_expansion": 1.0, "min_std": 0.001}),
-        ("eqr", {"prefix": 0}, {"lambda_": 0.95, "noise_scale": 0.01}),
+        ("eqr", {"prefix": 0, "inner_steps": 2}, {"lambda_": 0.95, "noise_scale": 0.01}),
         (
             "attractor",
             {"place_tables": False, "positions": "rope"},

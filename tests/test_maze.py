@@ -108,7 +108,7 @@ def test_the_width_settles_trimmed_rows_and_oblong_lines():
 def test_generated_mazes_are_read_back_and_survive_their_symmetries(seed, shape):
     task, rng = get_task("maze", size=shape[0], width=shape[1]), np.random.default_rng(seed)
     maze, answer = task.generate(rng)
-    (entry,) = TASK.read([f"{task.write(maze)},{task.write_answer(maze, answer).rstrip()}"])
+    (entry,) = TASK.read([f"{task.write(maze)}, {task.write_answer(maze, answer).rstrip()}"])
     assert np.array_equal(entry.puzzle.cells, maze.cells) and np.array_equal(
         TASK.read_answer(maze, entry.label), answer
     )

@@ -83,7 +83,7 @@ def test_the_cgar_study(tmp_path):
 
 
 def test_the_study_never_scores_on_what_it_trains_on(table, tmp_path):
-    for settings, cause in (({"source": str(table)}, "that it trains on"), ({"test": str(table)}, "holds 9x9")):
+    for settings, cause in (({"source": str(table)}, "that it trains on"), ({"test": str(table)}, "it is 9x9")):
         with pytest.raises(mullover.MulloverError, match=cause):
             mullover.study("cgar", tmp_path / "out", quick=True, settings=settings)
     assert not (tmp_path / "out").exists()

@@ -61,7 +61,7 @@ def claim(folder: Path) -> Iterator[None]:
 def claim_for(folder: Path, mark: str, setup: Mapping[str, Any], what: str) -> Iterator[None]:
     """Claim an empty folder and note `setup` in its file `mark`, or claim one that was begun with the same."""
     if holds_files(folder) and not (folder / mark).is_file():
-        raise MulloverError(f"{folder} holds something that is no {what}; choose another folder")
+        raise MulloverError(f"{folder} holds something other than this {what}; choose another folder")
     with claim(folder):
         if (folder / mark).is_file():
             try:

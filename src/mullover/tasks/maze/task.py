@@ -11,7 +11,7 @@ from mullover.errors import MulloverError, require_between, require_whole
 from mullover.tasks.base import Answer, Example, Invalid, PuzzleError, Task
 from mullover.tasks.maze import generator, grid, reader
 from mullover.tasks.maze.encoding import MazeEncoding, layout_of
-from mullover.tasks.maze.grid import LONGEST_SIDE, MARKS, PATH, Maze
+from mullover.tasks.maze.grid import LONGEST_SIDE, MARKS, PATH, START, Maze
 from mullover.tasks.tokens import Layout
 
 
@@ -34,7 +34,9 @@ class Mazes(Task[Maze]):
         return reader.read(lines, self.width)
 
     def read_answer(self, puzzle: Maze, text: str) -> Answer:
-        marks = re.sub("[/\n]", "", reader.normalise(text)).rstrip().ljust(puzzle.cells.size)
+        marks = re.sub("[/\n]", "", reader.normalise(text)).strip()
+        # Spaces at its ends are easily lost or added, and the start shows where it belongs.
+        marks = (" " * (grid.find(puzzle, START) - marks.find("S")) + marks).ljust(puzzle.cells.size)
         if marks.replace("o", " ") != grid.spell(puzzle.cells):
             raise PuzzleError("it must be the maze itself, with o on some open cells")
         answer: Answer = (np.frombuffer(marks.encode(), np.uint8) == ord("o")).astype(np.int64)
