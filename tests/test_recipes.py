@@ -12,6 +12,7 @@ from conftest import TINY, largest_gap, train_tiny
 from test_latent import LATENT
 
 import mullover
+from mullover import storage
 from mullover.data.dataset import read_dataset
 from mullover.models import devices
 from mullover.models.inspector import InspectorNetwork
@@ -85,6 +86,14 @@ def test_two_processes_give_the_same_result_as_one(tmp_path, cli):
     mullover.train("sudoku", out=tmp_path / "two", steps=9, resume=True)  # from the state that two processes saved
     train_tiny(tmp_path / "one", "repair", steps=9, micro_batch=2, supervision="code", final_rate=1.0)
     assert largest_gap(tmp_path / "one", tmp_path / "two") < 1e-4
+
+
+def test_an_untrained_run_holds_no_slots_and_can_be_extended(tmp_path):
+    train_tiny(tmp_path / "whole", steps=3)
+    train_tiny(tmp_path / "parts", steps=0)
+    assert not any("slots" in name for name in storage.load_tensors(tmp_path / "parts" / "checkpoint.safetensors"))
+    mullover.train("sudoku", out=tmp_path / "parts", steps=3, resume=True)
+    assert largest_gap(tmp_path / "whole", tmp_path / "parts") == 0
 
 
 def test_resuming_otherwise_names_the_difference(tmp_path):

@@ -39,10 +39,14 @@ class Slots:
         self.halted = (self.counts >= most) | (finished & (self.counts >= fewest))
 
     def state(self) -> dict[str, np.ndarray]:
+        if not self.counts.any():  # they are still empty, and at the published size take hundreds of megabytes
+            return {}
         arrays = team.join_rows(to_arrays(self.held)) | {"counts": self.counts.copy(), "halted": self.halted.copy()}
         return {f"slots/{name}": array for name, array in arrays.items()}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        if "slots/counts" not in state:
+            return
         self.counts, self.halted = state["slots/counts"].copy(), state["slots/halted"].copy()
         for name, tensor in self.held.items():
             tensor.copy_(torch.tensor(state[f"slots/{name}"][self.rows]))
