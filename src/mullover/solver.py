@@ -121,9 +121,11 @@ class Solver:
 
     def admit(self, entry: Entry) -> Entry:
         """The entry, made invalid if it is a kind of board that a model does not take."""
-        for model in (*self.models, *self.verifiers) if isinstance(entry, Example) else ():
+        if isinstance(entry, Invalid):
+            return entry
+        for model in (*self.models, *self.verifiers):
             takes = model.config.layout
-            if takes and isinstance(entry, Example) and (found := self.task.encoding.layout(entry.puzzle)) != takes:
+            if takes and (found := self.task.encoding.layout(entry.puzzle)) != takes:
                 return Invalid(entry.line, f"the model {model.name} takes {takes.name}, not {found.name}")
         return entry
 

@@ -125,7 +125,5 @@ def calibrate(
         replace(model.config, thresholds=thresholds, training=model.config.training | record),
         model.tensors,
     )
-    with storage.claim(folder):
-        storage.require_new(folder)
-        made.save(folder)
+    made.save_new(folder)
     return made

@@ -98,9 +98,7 @@ def import_model(
         made = RollingVerifierConfig(recipe="verifier-ics", **common)
     check_tensors(made, tensors, weights.name, config_file.name)
     model = Model(str(folder), made, tensors)
-    with storage.claim(folder):
-        storage.require_new(folder)
-        model.save(folder)
+    model.save_new(folder)
     return model
 
 

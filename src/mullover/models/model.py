@@ -45,6 +45,12 @@ class Model:
             raise MulloverError("a narrower's weights are always fp32")
         return replace(self, tensors={name: array.astype("bfloat16") for name, array in self.tensors.items()})
 
+    def save_new(self, folder: Path) -> None:
+        """Into a folder that holds nothing, and that no other process is writing to."""
+        with storage.claim(folder):
+            storage.require_new(folder)
+            self.save(folder)
+
     def save(self, folder: str | Path) -> None:
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)

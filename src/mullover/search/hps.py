@@ -63,13 +63,14 @@ class Hps(LatentSearch):
             explorer.keeps_best, explorer.attempt.best = False, self._proposal(root)
         for rank in range(self.attempts):
             level = self._children(explorer, root, rank)
-            for _ in range(self.pins):
+            for levels_left in reversed(range(self.pins)):
                 if used + len(level) > self.nodes:
                     break
                 used, below = used + len(level), []
                 for wave in in_waves(map(explorer.branch, level), self.lanes):
                     yield from self._evaluate(explorer, wave)
-                    below += [child for node in wave for child in self._children(explorer, node, 0)]
+                    if levels_left:
+                        below += [child for node in wave for child in self._children(explorer, node, 0)]
                 level = below
 
     def _evaluate(self, explorer: Explorer, nodes: list[Branch]) -> Steps[None]:

@@ -108,6 +108,11 @@ class BatchedRecipe(Recipe):
             raise MulloverError(f"the training puzzles are {self.layout.name}, and the validation ones {other.name}")
 
 
+def tally(sums: Mapping[str, Tensor], metrics: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The sums, with one more pass's rows added."""
+    return {name: sums.get(name, 0) + values.detach().float().sum() for name, values in metrics.items()}
+
+
 def layout_of(data: Dataset) -> Layout:
     layouts = dict.fromkeys(data.task.encoding.layout(puzzle) for puzzle, _ in data.pairs)
     if len(layouts) > 1:

@@ -28,6 +28,11 @@ class Boards(NamedTuple):
         parts = ([getattr(puzzle, name) for puzzle in puzzles] for name in Boards._fields)
         return Boards(*(torch.from_numpy(np.stack(part)).to(device) for part in parts))
 
+    @property
+    def free(self) -> Tensor:
+        """[B, N]: the cells that are not given."""
+        return (self.choices > 0).sum(-1) > 1
+
     def decode(self, logits: Tensor) -> Tensor:
         """[B, N]: the best token for each cell, with the givens kept."""
         scores = logits.gather(-1, self.choices).masked_fill(self.choices == 0, -math.inf)

@@ -66,7 +66,7 @@ class LatentReasoner(Latent):
             if roll.shake is not None:
                 shaken[roll.shake].append(row)
         for shake, rows in shaken.items():
-            noise, free = self._noise([rolls[row] for row in rows], _SHAKE), (boards.choices[rows] > 0).sum(-1) > 1
+            noise, free = self._noise([rolls[row] for row in rows], _SHAKE), boards.free[rows]
             high, low = self._shaken(state.high[rows].float(), state.low[rows].float(), shake, noise, free)
             state.high[rows], state.low[rows] = high.to(self._dtype), low.to(self._dtype)
         return state

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mullover.models.reasoner import Reasoner, Work
-from mullover.tasks.base import Answer
 from mullover.tasks.tokens import Tokens
 
 
@@ -39,10 +38,6 @@ class Roll(Work):
     confidence: float = float("-inf")  # the halting logit
     value: float | None = None  # the value head's logit, if there is one
     change: float = float("inf")  # how far the last segment moved the state, as a share of its length
-
-    @property
-    def answer(self) -> Answer:
-        return self.tokens.decode(self.logits)
 
 
 class Latent(Reasoner[Roll]):

@@ -20,7 +20,7 @@ from mullover.models.latent.noise import Noise
 from mullover.models.latent.shape import Depth, LatentShape
 from mullover.models.latent.variants import Gram, new_network
 from mullover.models.model import Model
-from mullover.training.batched import BatchedRecipe
+from mullover.training.batched import BatchedRecipe, tally
 from mullover.training.descent import Descent
 from mullover.training.latent import curricula, losses
 from mullover.training.latent.settings import LatentSettings
@@ -71,7 +71,7 @@ class DeepSupervision(BatchedRecipe):
             (metrics["loss"].sum() / settings.batch).backward()  # type: ignore[no-untyped-call]
             slots.put(rows, carried)
             finished[slots.rows][rows] = (halt > 0) & (metrics["boards_right"] | (settings.halting == "confident"))
-            sums = {name: sums.get(name, 0) + values.detach().float().sum() for name, values in metrics.items()}
+            sums = tally(sums, metrics)
         means = self.descend(sums, step, done, finished)
         slots.count_segment((finished.cpu().numpy() > 0) & (settings.halting != "never"), most, rng)
         return means

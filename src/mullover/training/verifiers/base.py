@@ -23,7 +23,7 @@ from mullover.models.reasoner import Runtime
 from mullover.search.base import Proposal
 from mullover.search.judges import VerifierJudge, VerifierSettings
 from mullover.tasks.base import Answer
-from mullover.training.batched import BatchedRecipe, BatchedSettings
+from mullover.training.batched import BatchedRecipe, BatchedSettings, tally
 from mullover.training.descent import Descent
 from mullover.training.optimisers import BETAS
 from mullover.training.verifiers import candidates
@@ -96,7 +96,7 @@ class VerifierRecipe(BatchedRecipe):
         sums: dict[str, Tensor] = {}
         for rows in self.passes():
             metrics = self.learn(self._batch(step, self.rows[rows]))
-            sums = {name: sums.get(name, 0) + values.detach().float().sum() for name, values in metrics.items()}
+            sums = tally(sums, metrics)
         self._trained = True
         return self.descend(sums, step, done)
 

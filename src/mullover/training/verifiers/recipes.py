@@ -77,8 +77,7 @@ class InspectorRecipe(VerifierRecipe):
         }
         loss, flops = parts["board_loss"] + settings.cell_weight * parts["cell_loss"], 3 * self.shape.flops
         if self.network.blank_head is not None:
-            free = (boards.choices > 0).sum(-1) > 1
-            blank = free & (Noise(cases.keys).uniform(free.shape[1]) < settings.blank_share)
+            blank = boards.free & (Noise(cases.keys).uniform(self.layout.cells) < settings.blank_share)
             features = self.network(boards, torch.where(blank, boards.inputs, cases.answers), self.dtype).features
             each = cross_entropy(self.network.blank_head(features).mT, cases.answers, reduction="none")
             taught = blank & ~wrong
