@@ -10,8 +10,9 @@ import mullover
 from mullover.kernels import simd, stepwise
 from mullover.kernels.machine import EXHAUSTED, Policy, new_tree
 from mullover.kernels.wiring import wire
+from mullover.models.compiled import CompiledNetwork
 from mullover.models.narrower import FusedNarrower, Narrowing
-from mullover.models.network import Network
+from mullover.models.network import Network, join
 from mullover.models.plain import PlainNarrower
 from mullover.models.shape import Shape
 from mullover.tasks.structure import Groups, Neighbours, Regions, Structure
@@ -22,14 +23,15 @@ def shading(side, carried=True):
     """A two-valued board with every sort of relation, as pencil puzzles and mazes need."""
     index = np.pad(np.arange(side * side).reshape(side, side), 1, constant_values=-1)
     around = np.stack([np.roll(index, -step, axis)[1:-1, 1:-1].ravel() for axis in (0, 1) for step in (1, -1)], 1)
-    cell, value = np.divmod(np.arange(2 * side * side), 2)
-    links = np.where(around[cell] < 0, -1, 2 * around[cell] + value[:, None])
+    cell = np.arange(2 * side * side) // 2
     relations = (
         Neighbours("below", around[:, 0]),
         Groups("room", np.where(cell % 3, cell // side, -1), pool="max"),
-        Neighbours("right", around[:, 2], pool="max"),
-        Regions("possible", links),
-        Regions("certain", links, decided_only=True, pool="soft"),
+        Neighbours("level", around[:, 2:], pool="max"),
+        Regions("possible", around, 1, assembly="all possible"),
+        Regions("certain", around, 1, decided_only=True, pool="soft"),
+        Regions("with rim", around, 1, decided_only=True, rim=True),
+        Groups("overlapping", np.stack([cell // 2, (cell + 1) // 2], 1), pool="sum"),
     )
     rng = np.random.default_rng(side)
     live = np.array([[1, 1], [1, 0], [0, 1]], bool)[rng.integers(3, size=side * side)]
@@ -74,6 +76,25 @@ def test_the_kernel_computes_the_plain_network(case, width, hidden, rounds):
             np.testing.assert_allclose(a.latent, b.latent, atol=1e-4)
             np.testing.assert_allclose(a.graph.scores[:, :rows], b.graph.scores[:, :rows], atol=5e-4)
             np.testing.assert_allclose(a.alarm, b.alarm, atol=5e-4)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_backward_kernel_gives_the_plain_networks_gradients(case):
+    searches = [(request.wiring, request.tree) for request in requests(CASES[case](), 32)]
+    for wiring, tree in searches:
+        stepwise.look(wiring, Policy(), tree)
+    boards, gradients = join(searches, torch.device("cpu")), []
+    for kind in (Network, CompiledNetwork):
+        torch.manual_seed(0)
+        network = kind(Shape(CASES[case]()[0][0].signature, 32, 48, 3))
+        latent = torch.rand_like(boards.latent).requires_grad_()
+        reading = network(boards, network(boards, latent).latent)
+        sum(
+            (part * torch.randn_like(part)).sum() for part in (reading.scores, reading.alarm, reading.alarms)
+        ).backward()
+        gradients.append([latent.grad, *(parameter.grad for parameter in network.parameters())])
+    for plain, compiled in zip(*gradients, strict=True):
+        assert plain.norm() > 0 and (plain - compiled).norm() < 2e-3 * plain.norm()
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -132,8 +153,8 @@ def test_regions_are_the_connected_components():
                 groups.setdefault(group, []).append(node // 2)
         return sorted(groups.values())
 
-    assert shaded_regions(4) == [[0, 1], [5, 6, 7, 8]]
-    assert shaded_regions(5) == [[0, 1], [6], [8]]
+    assert shaded_regions(5) == [[0, 1], [5, 6, 7, 8]]
+    assert shaded_regions(6) == [[0, 1], [6], [8]]
 
 
 def test_a_structure_that_points_outside_itself_is_refused():

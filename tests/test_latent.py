@@ -47,7 +47,7 @@ def segment_of(questions, **changes):
     ],
 )
 def test_the_published_sizes(recipe, task, changes, parameters, gigaflops):
-    chosen = resolve_settings(RECIPES[recipe], {}, None, None, changes)
+    chosen = resolve_settings(RECIPES[recipe], "sudoku", {}, None, None, changes)
     shape = LatentShape.of(chosen, get_task(task).layout_of({"sudoku": 81, "maze": 900}[task]))
     network = devices.outline(lambda: new_network(shape))
     assert sum(p.numel() for name, p in network.named_parameters() if name != "prefix") == parameters

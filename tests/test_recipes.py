@@ -27,7 +27,7 @@ from mullover.training.plan import RECIPES, resolve_settings
 
 def recipe_on(pairs, name, **changes):
     data = read_dataset(get_task("sudoku"), map(",".join, pairs))
-    return RECIPES[name](resolve_settings(RECIPES[name], {}, "small", None, TINY | changes), data, 0, "cpu")
+    return RECIPES[name](resolve_settings(RECIPES[name], "sudoku", {}, "small", None, TINY | changes), data, 0, "cpu")
 
 
 def interrupt_at(share):
@@ -260,7 +260,7 @@ def test_sliced_muon_is_pytorchs_on_each_slice(slices):
     generator, ours = torch.Generator().manual_seed(0), torch.zeros(48, 16, requires_grad=True)
     theirs = [torch.zeros(48 // slices, 16, requires_grad=True) for _ in range(slices)]
     optimisers = (
-        SlicedMuon([ours], 1.0, 0.1, momentum=0.6, slices=slices, dtype=torch.float32),
+        SlicedMuon([ours], 1.0, 0.1, momentum=0.6, slices=slices, dtype=torch.float32, rounds=3),
         torch.optim.Muon(theirs, 1.0, 0.1, momentum=0.6, ns_steps=3),
     )
     for _ in range(2):

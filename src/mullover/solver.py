@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -124,8 +125,11 @@ class Solver:
         if isinstance(entry, Invalid):
             return entry
         for model in (*self.models, *self.verifiers):
-            takes = model.config.layout
-            if takes and (found := self.task.encoding.layout(entry.puzzle)) != takes:
+            if not (takes := model.config.layout):
+                continue
+            if model is self.model:
+                entry = replace(entry, puzzle=self.task.encoding.fit(entry.puzzle, takes))
+            if (found := self.task.encoding.layout(entry.puzzle)) != takes:
                 return Invalid(entry.line, f"the model {model.name} takes {takes.name}, not {found.name}")
         return entry
 

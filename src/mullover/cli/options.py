@@ -4,7 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-TaskName = Annotated[str, Argument(metavar="TASK", help="The kind of puzzle: sudoku or maze.")]
+TaskName = Annotated[
+    str, Argument(metavar="TASK", help="The kind of puzzle: sudoku, maze, lightup, nurikabe, tapa or heyawake.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(help="Seeds all randomness.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
@@ -42,6 +44,7 @@ Box = Annotated[str | None, Option(metavar="ROWSxCOLUMNS", help="A 6x6 Sudoku's 
 Symbols = Annotated[
     str | None, Option(help="A 16x16 Sudoku's: 123456789ABCDEFG, 0123456789ABCDEF or ABCDEFGHIJKLMNOP.")
 ]
-Width = Annotated[int | None, Option(help="A maze's columns, if it is not square.")]
+Width = Annotated[int | None, Option(help="The columns of a maze, or of a generated board, that is not square.")]
+Canvas = Annotated[int | None, Option(help="A square side on which a latent reasoner takes smaller pencil puzzles.")]
 Length = Annotated[int | None, Option(help="The fewest moves of a generated maze's path.")]
 Givens = Annotated[str | None, Option(metavar="N|LOW-HIGH", help="How many cells a generated Sudoku shows.")]

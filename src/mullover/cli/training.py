@@ -49,6 +49,7 @@ def train(
     symbols: options.Symbols = None,
     width: options.Width = None,
     length: options.Length = None,
+    canvas: options.Canvas = None,
 ) -> None:
     """Train a model. Ctrl-C saves it, and --resume goes on."""
     with Meter() as meter, interruptible(meter):
@@ -73,6 +74,7 @@ def train(
             symbols=symbols,
             width=width,
             length=length,
+            canvas=canvas,
         )
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or os.environ.get("RANK") == "0":
         print(f"{out}: {_outcome(model.config.training)}")

@@ -14,7 +14,9 @@ from mullover.tasks.base import Answer, Task
 USERS, TRAINING, VALIDATION = range(3)  # streams, so that `generate` never prints what a model trained on
 
 
-def generate_pairs(task: Task[Any], count: int, seed: int, stream: int = USERS) -> Iterator[tuple[Any, Answer]]:
+def generate_pairs(
+    task: Task[Any], count: int, seed: int, stream: int = USERS, *, sketches: bool = False
+) -> Iterator[tuple[Any, Answer]]:
     """Puzzles and answers, made on every core. The n-th depends on the seed and the stream alone."""
     require_whole(1, count=count)
     require_whole(0, seed=seed)
@@ -22,7 +24,9 @@ def generate_pairs(task: Task[Any], count: int, seed: int, stream: int = USERS) 
     made: deque[Future[tuple[Any, Answer]]] = deque()
     try:
         for index in range(count):
-            made.append(pool.submit(task.generate, np.random.default_rng([index, stream, seed])))
+            made.append(
+                pool.submit(task.sketch if sketches else task.generate, np.random.default_rng([index, stream, seed]))
+            )
             if len(made) > ahead:
                 yield made.popleft().result()
         while made:

@@ -3,6 +3,7 @@
 A board's activations fit in the processor's first two caches, so each stage is a plain pass over them.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,27 +18,34 @@ Matrix = NDArray[np.float32]
 
 SHARPNESS = 2.0  # a soft pool is log(EMPTY + the sum of exp(SHARPNESS * x))
 EMPTY = 0.01
+SUM_LIMIT = 8.0  # a sum s is pooled as s / (1 + |s| / SUM_LIMIT)
 HEAD_GAIN = 4.0  # states lie within -1..1, and logits need more
 ALARM_SHIFT = -6.0  # hundreds of alarms add up, so each starts quiet
 
 
-class Weights(NamedTuple):
-    """Each layer as [inputs + 1, outputs], its bias in the last row. W is the width, H the hidden size."""
+class Layers(NamedTuple):
+    """A round's, each as [inputs + 1, outputs] with its bias in the last row. W is the width, H the hidden size."""
 
-    rounds: int
-    embed: Matrix  # [F + 2, W]: the features, then "decided"
     groups: Matrix  # [K, W + 1, H]
     own: Matrix  # [W + 1, H]
     mix: Matrix  # [H + 1, H]
     update: Matrix  # [H + 1, 2 W]: the gate, then the candidate state
+
+
+class Weights(NamedTuple):
+    rounds: int
+    embed: Matrix  # [F + 2, W]: the features, "decided", and the bias
+    layers: Layers
     heads: Matrix  # [HEADS, W + 1]: transposed, as is the next
     alarm: Matrix  # [1, H + 1]
 
 
 class Workspace(NamedTuple):
+    embedded: Matrix  # [N, W]
     inputs: Matrix  # [N, W]
     pooled: Matrix  # [groups + 1, W]
     said: Matrix  # [groups + 1, H]
+    own: Matrix  # [N, H]
     heard: Matrix  # [N, H]
     mixed: Matrix  # [N, H]
     change: Matrix  # [N, 2 W]
@@ -46,18 +54,20 @@ class Workspace(NamedTuple):
 
 def aligned(*shape: int) -> Matrix:
     """An uninitialised array that starts on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     room = np.empty(size + LANES, np.float32)
     start = -room.ctypes.data // 4 % LANES
     return room[start : start + size].reshape(shape)
 
 
-def new_workspace(weights: Weights, nodes: int, groups: int) -> Workspace:
-    width, hidden = weights.embed.shape[1], weights.mix.shape[1]
+def new_workspace(layers: Layers, nodes: int, groups: int) -> Workspace:
+    width, hidden = len(layers.own) - 1, layers.own.shape[1]
     return Workspace(
+        embedded=aligned(nodes, width),
         inputs=aligned(nodes, width),
         pooled=aligned(groups + 1, width),
         said=aligned(groups + 1, hidden),
+        own=aligned(nodes, hidden),
         heard=aligned(nodes, hidden),
         mixed=aligned(nodes, hidden),
         change=aligned(nodes, 2 * width),
@@ -68,31 +78,36 @@ def new_workspace(weights: Weights, nodes: int, groups: int) -> Workspace:
 @inner
 def count_flops(weights: Weights, nodes: int, groups: int) -> int:
     """Two for each multiply-add of one step's matrix products."""
-    width, hidden = weights.embed.shape[1], weights.mix.shape[1]
-    each_round = nodes * ((len(weights.embed) - 1) * width + hidden * (3 * width + hidden))
-    each_round += groups * width * hidden
-    return int(2 * (weights.rounds * each_round + nodes * width * HEADS + groups * hidden))
+    width, hidden = weights.embed.shape[1], weights.layers.mix.shape[1]
+    each_round = nodes * hidden * (3 * width + hidden) + groups * width * hidden
+    once = nodes * width * (len(weights.embed) - 1 + HEADS) + groups * hidden
+    return int(2 * (weights.rounds * each_round + once))
 
 
 @inner
 def forward(weights: Weights, wiring: Wiring, graph: Graph, latent: Matrix, space: Workspace) -> float:
     """Update `latent` [N, W] and `graph.scores`. Return the logit that the board is dead."""
-    nodes, starts = graph.size[0], graph.kind_starts
-    first, no_floor = np.int64(0), np.float32(-np.inf)
+    _embed(weights.embed, wiring, graph, space.embedded)
     for _ in range(weights.rounds):
-        _pool(weights, wiring, graph, latent, space)
-        for kind in range(len(weights.groups)):
-            _linear(space.pooled, weights.groups[kind], space.said, starts[kind], starts[kind + 1], no_floor)
-        _linear(space.inputs, weights.own, space.heard, first, nodes, no_floor)
-        _hear(wiring, graph, space)
-        _linear(space.heard, weights.mix, space.mixed, first, nodes, np.float32(0))
-        _linear(space.mixed, weights.update, space.change, first, nodes, no_floor)
-        _gate(graph, latent, space.change)
+        one_round(weights.layers, wiring, graph, latent, space)
     return _read_heads(weights, graph, latent, space)
 
 
 @inner
-def _linear(x: Matrix, layer: Matrix, out: Matrix, start: Index, stop: Index, floor: np.float32) -> None:
+def one_round(layers: Layers, wiring: Wiring, graph: Graph, latent: Matrix, space: Workspace) -> None:
+    first, nodes, starts, no_floor = np.int64(0), graph.size[0], graph.kind_starts, np.float32(-np.inf)
+    _pool(wiring, graph, latent, space)
+    for kind in range(len(layers.groups)):
+        linear(space.pooled, layers.groups[kind], space.said, starts[kind], starts[kind + 1], no_floor)
+    linear(space.inputs, layers.own, space.own, first, nodes, no_floor)
+    _hear(wiring, graph, space)
+    linear(space.heard, layers.mix, space.mixed, first, nodes, np.float32(0))
+    linear(space.mixed, layers.update, space.change, first, nodes, no_floor)
+    _gate(graph, latent, space.change)
+
+
+@inner
+def linear(x: Matrix, layer: Matrix, out: Matrix, start: Index, stop: Index, floor: np.float32) -> None:
     """out[start:stop] = max(x[start:stop] @ layer + bias, floor). Four rows at once keep the FMA units full."""
     depth, blocks_end = x.shape[1], stop - (stop - start) % 4
     for column in range(0, out.shape[1], LANES):
@@ -119,22 +134,31 @@ def _linear(x: Matrix, layer: Matrix, out: Matrix, start: Index, stop: Index, fl
 
 
 @inner
-def _pool(weights: Weights, wiring: Wiring, graph: Graph, latent: Matrix, space: Workspace) -> None:
+def _embed(embed: Matrix, wiring: Wiring, graph: Graph, embedded: Matrix) -> None:
+    features = wiring.features.shape[1]
+    for row in range(graph.size[0]):
+        for column in range(0, embed.shape[1], LANES):
+            x = fma(graph.decided[row], load(embed, features, column), load(embed, features + 1, column))
+            for f in range(features):
+                x = fma(element(wiring.features, graph.nodes[row], f), load(embed, f, column), x)
+            store(embedded, row, column, x)
+
+
+@inner
+def _pool(wiring: Wiring, graph: Graph, latent: Matrix, space: Workspace) -> None:
     """Add each node's input to its latent, and pool the sums by group."""
-    pooled, embed, features = space.pooled, weights.embed, wiring.features.shape[1]
+    pooled = space.pooled
     for column in range(0, latent.shape[1], LANES):
         for group in range(graph.kind_starts[-1] + 1):
             store(pooled, group, column, splat(0.0))
         for row in range(graph.size[0]):
-            node = graph.nodes[row]
-            x = fma(graph.decided[row], load(embed, features, column), load(embed, features + 1, column))
-            for f in range(features):
-                x = fma(element(wiring.features, node, f), load(embed, f, column), x)
-            x = x + load(latent, node, column)
+            x = load(space.embedded, row, column) + load(latent, graph.nodes[row], column)
             store(space.inputs, row, column, x)
             soft = exp(x * SHARPNESS)
             for r in range(len(wiring.relation_pools)):
                 group, pool = graph.speaks[row, r], wiring.relation_pools[r]
+                if not wiring.only_groups and group == graph.kind_starts[-1]:
+                    continue  # each store to the sink would wait for the one before
                 so_far = load(pooled, group, column)
                 if pool == SOFT:
                     store(pooled, group, column, so_far + soft)
@@ -144,16 +168,24 @@ def _pool(weights: Weights, wiring: Wiring, graph: Graph, latent: Matrix, space:
             if wiring.kind_pools[kind] == SOFT:
                 for group in range(graph.kind_starts[kind], graph.kind_starts[kind + 1]):
                     store(pooled, group, column, log(load(pooled, group, column) + EMPTY))
+            elif wiring.kind_pools[kind] == SUM:
+                for group in range(graph.kind_starts[kind], graph.kind_starts[kind + 1]):
+                    s = load(pooled, group, column)
+                    store(pooled, group, column, s / fma(maximum(s, s * -1.0), 1 / SUM_LIMIT, 1.0))
 
 
 @inner
 def _hear(wiring: Wiring, graph: Graph, space: Workspace) -> None:
-    """Replace each node's own term by the sum, over its groups, of relu(own term + what the group said)."""
+    """For each node, the sum over its groups of relu(its own term + what the group said)."""
+    sink = graph.kind_starts[-1]
     for column in range(0, space.heard.shape[1], LANES):
-        store(space.said, graph.kind_starts[-1], column, splat(-np.inf))  # the sink says nothing
-        for row in range(graph.size[0]):
-            own, heard = load(space.heard, row, column), splat(0.0)
+        store(space.said, sink, column, splat(-np.inf))  # it says nothing
+    for row in range(graph.size[0]):
+        for column in range(0, space.heard.shape[1], LANES):
+            own, heard = load(space.own, row, column), splat(0.0)
             for r in range(len(wiring.relation_pools)):
+                if not wiring.only_groups and graph.hears[row, r] == sink:
+                    break
                 heard = heard + maximum(own + load(space.said, graph.hears[row, r], column), 0.0)
             store(space.heard, row, column, heard)
 
@@ -162,8 +194,8 @@ def _hear(wiring: Wiring, graph: Graph, space: Workspace) -> None:
 def _gate(graph: Graph, latent: Matrix, change: Matrix) -> None:
     """h += sigmoid(g) * (tanh(c) - h), over one common denominator."""
     width = latent.shape[1]
-    for column in range(0, width, LANES):
-        for row in range(graph.size[0]):
+    for row in range(graph.size[0]):
+        for column in range(0, width, LANES):
             h = load(latent, graph.nodes[row], column)
             closed = exp(load(change, row, column) * -1.0) + 1.0
             rising = exp(load(change, row, width + column) * 2.0) + 1.0

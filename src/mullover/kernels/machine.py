@@ -29,6 +29,13 @@ class Policy(NamedTuple):
     restart_after: int = 20_000  # steps before a tree is left for a new one; it doubles each time
     noise: float = 1.0  # on the choice of guess, in every tree but the first
     skip_settled: bool = True  # see `graph.gather`
+    probes: int = 0  # pins that are tried and taken back before the first guess; each that bites renews them
+    deep_probes: int = 0  # the same before every other guess
+    boredom: float = 1.0  # by how much a candidate's branch score falls with each probe that it survives
+    grudge: float = 0.0  # by how much a variable's rises when a pin on it fails under a guess
+    fading: float = 0.95
+    mode: int = 0
+    budget: int = 200_000  # steps for one puzzle, unless the user gives another
 
 
 class Status(IntEnum):
@@ -40,16 +47,19 @@ class Status(IntEnum):
 
 
 class Move(IntEnum):
-    """What the event buffer records, each with its step and, for the first three, its node."""
+    """What the event buffer records, each with its step and, but for a restart, its node."""
 
     DROP = 0
     GUESS = 1
     RETRACT = 2
     RESTART = 3
+    PROBE = 4
+    RELEASE = 5  # of a probe that did not bite
 
 
 # The slots of `Tree.counters`.
 STATUS, STEPS, FLOPS, GUESSES, DEPTH, IDLE, EXHAUSTED, RESTARTS, BEGAN, FEWEST, EVENTS, FORGOT, KEY = range(13)
+PROBING, PROBES_LEFT = range(13, 15)
 
 
 class Tree(NamedTuple):
@@ -62,6 +72,9 @@ class Tree(NamedTuple):
     frames: NDArray[np.int64]  # [V + 1, 2]: for each open guess, its node and its first saved row
     saved_nodes: NDArray[np.uint32]  # the latents as they were before each open guess
     saved_latent: NDArray[np.float32]
+    appeal: NDArray[np.float32]  # [N]: the branch scores of the stalled board; minus infinity if not open
+    survived: NDArray[np.float32]  # [N]: probes
+    trouble: NDArray[np.float32]  # [V]: failed pins, of late
     best: NDArray[np.int64]  # [V]: the likeliest values on the narrowest board so far
     events: NDArray[np.int64]  # [room, 3]: step, `Move`, node; without room nothing is recorded
     graph: Graph
@@ -72,7 +85,7 @@ def new_tree(wiring: Wiring, live: NDArray[np.bool_], width: int, key: int, *, t
     nodes = len(wiring.speaks)
     if live.shape != (nodes // wiring.values, wiring.values) or not live.any(1).all():
         raise ValueError("the candidates must fit the structure, with at least one for each variable")
-    counters = np.zeros(KEY + 1, np.int64)
+    counters = np.zeros(PROBES_LEFT + 1, np.int64)
     counters[FEWEST], counters[KEY] = nodes + 1, key
     return Tree(
         counters=counters,
@@ -82,6 +95,9 @@ def new_tree(wiring: Wiring, live: NDArray[np.bool_], width: int, key: int, *, t
         frames=np.zeros((len(live) + 1, 2), np.int64),
         saved_nodes=np.zeros(4 * nodes, np.uint32),
         saved_latent=np.zeros((4 * nodes, width), np.float32),
+        appeal=np.empty(nodes, np.float32),
+        survived=np.zeros(nodes, np.float32),
+        trouble=np.zeros(len(live), np.float32),
         best=live.argmax(1),
         events=np.empty((8 * nodes if traced else 0, 3), np.int64),
         graph=new_graph(wiring),
@@ -170,13 +186,22 @@ def react(wiring: Wiring, policy: Policy, tree: Tree) -> None:
     """End a step: guess on a stalled board, back out of a dead one."""
     counters = tree.counters
     if counters[STATUS] == Status.DEAD:
+        if policy.grudge and counters[DEPTH] > counters[PROBING]:
+            for variable in range(len(tree.trouble)):
+                tree.trouble[variable] *= policy.fading
+            tree.trouble[tree.frames[counters[DEPTH] - 1, 0] // wiring.values] += 1
         back_out(tree)
+    elif counters[STATUS] == Status.STALLED and counters[PROBING]:
+        _release(wiring, tree)
+        _try_next(wiring, policy, tree)
     elif counters[STATUS] == Status.STALLED:
         _remember_best(wiring, tree)
         if counters[STEPS] - counters[BEGAN] > policy.restart_after * 2.0 ** (counters[RESTARTS] - counters[EXHAUSTED]):
             _restart(tree)  # an early wrong guess can cost more to refute than a new start does
         else:
-            _guess(wiring, tree, _choose(wiring, policy, tree))
+            _save(wiring, policy, tree)
+            counters[PROBES_LEFT] = policy.deep_probes if counters[DEPTH] else policy.probes
+            _try_next(wiring, policy, tree)
     elif counters[STATUS] == Status.NARROWING and counters[GUESSES] == 0:
         _remember_best(wiring, tree)  # a small budget may end before the first stall
     if counters[EXHAUSTED] >= policy.most_trees:
@@ -200,14 +225,32 @@ def back_out(tree: Tree) -> None:
         counters[EXHAUSTED] += 1
         _restart(tree)
         return
+    node = _undo(tree)
+    tree.gone[node] = counters[DEPTH] + 1
+    _record(tree, np.int64(Move.RETRACT.value), node)
+
+
+@inner
+def _undo(tree: Tree) -> Index:
+    """Return to the board before the newest pin, and say which node that was."""
+    counters = tree.counters
     depth = counters[DEPTH] = counters[DEPTH] - 1
     for node in range(len(tree.gone)):
         tree.gone[node] = 0 if tree.gone[node] > depth + 1 else tree.gone[node]
     for saved in range(tree.frames[depth, 1], tree.frames[depth + 1, 1]):
         copy_row(tree.saved_latent, saved, tree.latent, np.int64(tree.saved_nodes[saved]))
-    tree.gone[tree.frames[depth, 0]] = depth + 1
-    counters[IDLE], counters[STATUS] = 0, Status.NARROWING.value
-    _record(tree, np.int64(Move.RETRACT.value), tree.frames[depth, 0])
+    counters[IDLE], counters[PROBING], counters[STATUS] = 0, 0, Status.NARROWING.value
+    return np.int64(tree.frames[depth, 0])
+
+
+@inner
+def _release(wiring: Wiring, tree: Tree) -> None:
+    """Take back a probe that did not bite. Nor would one on any value that followed from it."""
+    for row in range(tree.graph.size[0]):
+        node = tree.graph.nodes[row]
+        if tree.gone[node] == 0 and tree.appeal[node] > -np.inf and not is_open(wiring, tree, row):
+            tree.survived[node] = np.floor(tree.survived[node]) + 1.5
+    _record(tree, np.int64(Move.RELEASE.value), _undo(tree))
 
 
 @inner
@@ -230,33 +273,44 @@ def _remember_best(wiring: Wiring, tree: Tree) -> None:
 
 
 @inner
-def _choose(wiring: Wiring, policy: Policy, tree: Tree) -> Index:
-    """The open node with the highest branch score."""
-    graph, chosen, highest = tree.graph, np.int64(-1), -np.inf
+def _save(wiring: Wiring, policy: Policy, tree: Tree) -> None:
+    """Keep the stalled board's latents to come back to, and its branch scores to choose by."""
+    graph, depth = tree.graph, tree.counters[DEPTH]
+    start = tree.frames[depth, 1]
+    tree.appeal[:] = -np.inf
     for row in range(graph.size[0]):
+        node = tree.saved_nodes[start + row] = graph.nodes[row]
+        copy_row(tree.latent, np.int64(node), tree.saved_latent, start + row)
+        tree.survived[node] = np.floor(tree.survived[node])
         if is_open(wiring, tree, row):
-            score = np.float64(graph.scores[BRANCH, row])
-            if tree.counters[RESTARTS]:
-                score += policy.noise * _uniform(tree, row)
-            if chosen < 0 or score > highest:
-                chosen, highest = np.int64(graph.nodes[row]), score
-    return chosen
+            noise = policy.noise * _uniform(tree, row) if tree.counters[RESTARTS] else 0.0
+            tree.appeal[node] = graph.scores[BRANCH, row] + noise + policy.grudge * tree.trouble[node // wiring.values]
+    tree.frames[depth + 1, 1] = start + graph.size[0]
 
 
 @inner
-def _guess(wiring: Wiring, tree: Tree, node: Index) -> None:
-    graph, counters = tree.graph, tree.counters
-    depth = counters[DEPTH]
-    start = tree.frames[depth, 1]
-    for row in range(graph.size[0]):
-        tree.saved_nodes[start + row] = graph.nodes[row]
-        copy_row(tree.latent, np.int64(graph.nodes[row]), tree.saved_latent, start + row)
-    tree.frames[depth, 0], tree.frames[depth + 1, 1] = node, start + graph.size[0]
+def _try_next(wiring: Wiring, policy: Policy, tree: Tree) -> None:
+    """Pin the most appealing candidate: as a probe while any are left, and then as a guess."""
+    counters, chosen, highest = tree.counters, np.int64(-1), -np.inf
+    for node in range(len(tree.gone) * (counters[PROBES_LEFT] > 0)):
+        score = tree.appeal[node] - policy.boredom * tree.survived[node]
+        if score > highest and tree.survived[node] % 1 == 0:
+            chosen, highest = np.int64(node), score
+    counters[PROBING], counters[PROBES_LEFT] = chosen >= 0, counters[PROBES_LEFT] - 1
+    if chosen < 0:
+        for node in range(len(tree.gone)):
+            score = tree.appeal[node]
+            if policy.mode >= 2:
+                score += 0.99 * tree.appeal[node ^ 1]
+            if (chosen < 0 and score != -np.inf) or score > highest:
+                chosen, highest = np.int64(node), score
+        chosen ^= policy.mode & 1
+    tree.frames[counters[DEPTH], 0] = chosen
     counters[DEPTH] += 1
     counters[GUESSES] += 1
     counters[IDLE], counters[STATUS] = 0, Status.NARROWING.value
-    pin(wiring, tree, node)
-    _record(tree, np.int64(Move.GUESS.value), node)
+    pin(wiring, tree, chosen)
+    _record(tree, np.int64((Move.PROBE if counters[PROBING] else Move.GUESS).value), chosen)
 
 
 @inner
@@ -266,7 +320,8 @@ def _restart(tree: Tree) -> None:
         tree.gone[node] = min(tree.gone[node], 0)
     tree.latent[:] = 0
     counters[RESTARTS] += 1
-    counters[DEPTH], counters[IDLE], counters[BEGAN] = 0, 0, counters[STEPS]
+    tree.survived[:] = 0
+    counters[DEPTH], counters[IDLE], counters[PROBING], counters[BEGAN] = 0, 0, 0, counters[STEPS]
     counters[STATUS] = Status.NARROWING.value
     _record(tree, np.int64(Move.RESTART.value), np.int64(-1))
 

@@ -67,6 +67,7 @@ splat = _lanewise(lambda b, x: x)
 fma = _lanewise(lambda b, x, y, z: _call(b, "fmuladd", _FLOATS, x, y, z))
 maximum = _lanewise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 minimum = _lanewise(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+where_positive = _lanewise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, _FLOATS(None)), y, _FLOATS(None)))
 total = _lanewise(
     lambda b, x: _call(b, "vector.reduce.fadd", ir.FloatType(), ir.FloatType()(-0.0), x, fastmath=["reassoc"]),
     types.float32,

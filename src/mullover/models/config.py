@@ -85,7 +85,7 @@ class NarrowerConfig(Config):
 
 def check_policy(policy: Policy) -> None:
     require_at_least(1, patience=policy.patience, fewest_drops=policy.fewest_drops)
-    require_at_least(1, most_trees=policy.most_trees, restart_after=policy.restart_after)
+    require_at_least(1, most_trees=policy.most_trees, restart_after=policy.restart_after, budget=policy.budget)
     require_at_least(0, caution=policy.caution, noise=policy.noise, forgetfulness=policy.forgetfulness)
 
 

@@ -5,12 +5,15 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from mullover.kernels import fused
+import numpy as np
+
+from mullover.kernels import fused, waves
 from mullover.kernels.forward import Matrix, Workspace, new_workspace
 from mullover.kernels.machine import FLOPS, STATUS, STEPS, Policy, Status, Tree, with_room
-from mullover.kernels.wiring import Wiring
+from mullover.kernels.wiring import Wiring, wire
 from mullover.models.reasoner import Reasoner, Spent, Work
 from mullover.models.shape import Shape, pack
+from mullover.tasks.structure import Structure, Waves
 
 
 @dataclass
@@ -26,6 +29,14 @@ class Narrower(Reasoner[Narrowing]):
 
     def __init__(self, shape: Shape, policy: Policy) -> None:
         self.shape, self.policy = shape, policy
+
+    def prepare(self, structure: Structure) -> Wiring:
+        """The waves depend on the puzzle alone, so they are run once for its whole search."""
+        wiring = wire(structure)
+        return wiring if structure.waves is None else wiring.with_slopes(self.slopes(structure.waves))
+
+    @abstractmethod
+    def slopes(self, given: Waves) -> Matrix: ...
 
     def run(self, requests: Sequence[Narrowing]) -> list[Spent]:
         before = [request.tree.counters.tolist() for request in requests]
@@ -47,7 +58,11 @@ class FusedNarrower(Narrower):
     def __init__(self, shape: Shape, policy: Policy, tensors: Mapping[str, Matrix], threads: int) -> None:
         super().__init__(shape, policy)
         self.weights, self.workers = pack(shape, tensors), threads
-        self._local = threading.local()
+        self._tensors, self._local = tensors, threading.local()
+
+    def slopes(self, given: Waves) -> Matrix:
+        features = given.features.astype(np.float32)
+        return waves.slopes(self._tensors["waves.source"], self._tensors["waves.fade"], features, given.links)
 
     def advance(self, requests: Sequence[Narrowing]) -> None:
         for request in requests:
@@ -65,5 +80,5 @@ class FusedNarrower(Narrower):
         nodes, groups = len(wiring.speaks), int(wiring.kind_starts[-1])
         space: Workspace | None = getattr(self._local, "space", None)
         if space is None or len(space.inputs) < nodes or len(space.pooled) <= groups:
-            space = self._local.space = new_workspace(self.weights, nodes, groups)
+            space = self._local.space = new_workspace(self.weights.layers, nodes, groups)
         return space

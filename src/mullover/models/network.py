@@ -4,34 +4,38 @@ Its state is the set of values still possible for each variable, an idea from La
 Transformers (arXiv 2605.08605). Shapes: n nodes and g groups of B boards in a row, R relations, width W.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mullover.kernels.forward import ALARM_SHIFT, EMPTY, HEAD_GAIN, SHARPNESS
-from mullover.kernels.graph import HEADS
+from mullover.kernels.forward import ALARM_SHIFT, EMPTY, HEAD_GAIN, SHARPNESS, SUM_LIMIT
+from mullover.kernels.graph import HEADS, Graph
 from mullover.kernels.machine import Tree
 from mullover.kernels.simd import EXP_LIMIT
 from mullover.kernels.wiring import MAX, SOFT, Wiring
 from mullover.models.shape import Shape
+from mullover.models.waves import WaveLayer
+
+_FINISH: dict[str, Callable[[Tensor], Tensor]] = {
+    "soft": lambda total: (total + EMPTY).log(),
+    "sum": lambda total: total / (total.abs() / SUM_LIMIT + 1),
+    "max": lambda largest: largest,
+}
 
 
 @dataclass(frozen=True)
 class Boards:
     """Several boards' graphs as one. Groups lie kind by kind, and group g is the sink."""
 
-    inputs: Tensor  # [n, F + 1]: the features, then "decided"
+    inputs: Tensor  # [n, F + 1]: the features, the waves' slopes, then "decided"
     latent: Tensor  # [n, W]
-    speaks: Tensor  # [R, n]
-    hears: Tensor  # [R, n]
-    node_board: Tensor  # [n]
+    graph: Graph  # its size, nodes, speaks, hears and kind_starts
+    wiring: Wiring  # any board's, for its pools
     group_board: Tensor  # [g]
     node_starts: list[int]  # [B + 1]
-    kind_sizes: list[int]
-    relation_pools: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -39,51 +43,66 @@ class Reading:
     latent: Tensor  # [n, W]
     scores: Tensor  # [n, HEADS]
     alarm: Tensor  # [B]: the logit that the board has no solution
+    alarms: Tensor  # [g]: each group's part in that
 
 
 class Network(nn.Module):
     """One weight-tied round: nodes are pooled by group, and each weighs what its groups say against itself."""
 
+    wave_layer = WaveLayer
+
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
         width, hidden = shape.width, shape.hidden
-        self.embed = nn.Linear(shape.signature.features + 1, width)
+        self.embed = nn.Linear(shape.inputs, width)
         self.groups = nn.ModuleList(nn.Linear(width, hidden) for _ in shape.signature.kinds)
         self.own = nn.Linear(width, hidden)
         self.mix = nn.Linear(hidden, hidden)
         self.update = nn.Linear(hidden, 2 * width)
         self.heads = nn.Linear(width, HEADS)
         self.alarm = nn.Linear(hidden, 1)
+        if shape.channels:
+            self.waves = self.wave_layer(shape.signature.wave_features, shape.channels)
 
     def forward(self, boards: Boards, latent: Tensor) -> Reading:
+        latent, said = self.think(boards, self.embed(boards.inputs), latent)
+        # Any one group can call the board dead. Nodes cannot: given the chance, they learn the commonest
+        # clashes first and leave the groups untrained, and the verdict then misses the rarer ones.
+        alarms = HEAD_GAIN * self.alarm(said.relu())[:, 0] + ALARM_SHIFT
+        odds = alarms.clamp(-EXP_LIMIT, EXP_LIMIT).exp()
+        alarm = odds.new_zeros(len(boards.node_starts) - 1).index_add(0, boards.group_board, odds).log()
+        return Reading(latent, HEAD_GAIN * self.heads(latent), alarm, alarms)
+
+    def think(self, boards: Boards, embedded: Tensor, latent: Tensor) -> tuple[Tensor, Tensor]:
+        """The latent after the step's rounds, and what the groups said in the last."""
+        speaks, hears = (_indices(table.T, latent.device) for table in (boards.graph.speaks, boards.graph.hears))
         for _ in range(self.shape.rounds):
-            x = latent + self.embed(boards.inputs)
-            said = torch.cat([layer(p) for layer, p in zip(self.groups, self._pool(boards, x), strict=True)])
+            x = latent + embedded
+            said = torch.cat([layer(p) for layer, p in zip(self.groups, self._pool(boards, speaks, x), strict=True)])
             with_sink, own = nn.functional.pad(said, (0, 0, 0, 1), value=-torch.inf), self.own(x)
             # A relu for each group, not one for their sum, lets a node take its own voice out of each.
-            edges = with_sink.index_select(0, boards.hears.flatten()).view(len(boards.hears), *own.shape)
+            edges = with_sink.index_select(0, hears.flatten()).view(len(hears), *own.shape)
             heard = edges.add_(own).relu_().sum(0)
             gate, candidate = self.update(self.mix(heard).relu()).chunk(2, -1)
             latent = torch.lerp(latent, candidate.contiguous().tanh(), gate.contiguous().sigmoid())
+        return latent, said
 
-        # Any one group can call the board dead. Nodes cannot: given the chance, they learn the commonest
-        # clashes first and leave the groups untrained, and the verdict then misses the rarer ones.
-        odds = (HEAD_GAIN * self.alarm(said.relu())[:, 0] + ALARM_SHIFT).clamp(-EXP_LIMIT, EXP_LIMIT).exp()
-        alarm = odds.new_zeros(len(boards.node_starts) - 1).index_add(0, boards.group_board, odds).log()
-        return Reading(latent, HEAD_GAIN * self.heads(latent), alarm)
-
-    def _pool(self, boards: Boards, x: Tensor) -> list[Tensor]:
+    def _pool(self, boards: Boards, speaks: Tensor, x: Tensor) -> list[Tensor]:
         """[groups of the kind, W] for each kind. Every pool starts from zero."""
         soft = (SHARPNESS * x).clamp(-EXP_LIMIT, EXP_LIMIT).exp()
         pooled = x.new_zeros(len(boards.group_board) + 1, x.shape[1])
-        for groups, pool in zip(boards.speaks, boards.relation_pools, strict=True):
+        for groups, pool in zip(speaks, boards.wiring.relation_pools, strict=True):
             if pool == MAX:
                 pooled = pooled.scatter_reduce(0, groups[:, None].expand_as(x), x, "amax").clone()
             else:
                 pooled.index_add_(0, groups, soft if pool == SOFT else x)
-        by_kind = zip(torch.split(pooled, [*boards.kind_sizes, 1]), self.shape.signature.pools, strict=False)
-        return [(part + EMPTY).log() if pool == "soft" else part for part, pool in by_kind]
+        by_kind = pooled.tensor_split(boards.graph.kind_starts[1:].tolist())
+        return [_FINISH[pool](part) for part, pool in zip(by_kind, self.shape.signature.pools, strict=False)]
+
+
+def _indices(array: np.ndarray, device: torch.device) -> Tensor:
+    return torch.from_numpy(array.astype(np.int64, order="C")).to(device)
 
 
 def join(searches: Sequence[tuple[Wiring, Tree]], device: torch.device) -> Boards:
@@ -98,8 +117,9 @@ def join(searches: Sequence[tuple[Wiring, Tree]], device: torch.device) -> Board
     groups = len(group_board)
     # Sorted by board, with a sink after each board's groups, they stand as the graphs numbered them.
     renumbered = np.argsort(np.concatenate([group_board, np.arange(count)]), kind="stable").clip(max=groups)
+    renumbered = renumbered.astype(np.uint32)
     spans = kind_sizes.sum(1) + 1
-    offsets = (spans.cumsum() - spans)[node_board]
+    offsets = (spans.cumsum() - spans)[node_board, None]
 
     def tensor(array: np.ndarray) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(array)).to(device)
@@ -109,17 +129,21 @@ def join(searches: Sequence[tuple[Wiring, Tree]], device: torch.device) -> Board
 
     wiring = searches[0][0]
     features = np.concatenate([w.features.take(n, 0) for (w, _), n in zip(searches, nodes, strict=True)])
-    speaks = tensor(renumbered[rows("speaks").T + offsets])
+    speaks = renumbered[rows("speaks") + offsets]
+    graph = graphs[0]._replace(
+        size=np.array([len(speaks)]),
+        nodes=np.arange(len(speaks), dtype=np.uint32),
+        speaks=speaks,
+        hears=speaks if wiring.only_groups else renumbered[rows("hears") + offsets],
+        kind_starts=np.append(0, kind_sizes.sum(0).cumsum()),
+    )
     return Boards(
         inputs=tensor(np.column_stack([features, rows("decided")])),
         latent=tensor(np.concatenate([t.latent.take(n, 0) for (_, t), n in zip(searches, nodes, strict=True)])),
-        speaks=speaks,
-        hears=speaks if wiring.only_groups else tensor(renumbered[rows("hears").T + offsets]),
-        node_board=tensor(node_board),
+        graph=graph,
+        wiring=wiring,
         group_board=tensor(group_board),
         node_starts=[0, *np.cumsum(sizes).tolist()],
-        kind_sizes=kind_sizes.sum(0).tolist(),
-        relation_pools=wiring.relation_pools,
     )
 
 

@@ -11,6 +11,7 @@ from mullover.models.devices import find_device
 from mullover.models.narrower import Narrower, Narrowing
 from mullover.models.network import Network, hand_back, join
 from mullover.models.shape import Shape, pack
+from mullover.tasks.structure import Waves
 
 
 class PlainNarrower(Narrower):
@@ -23,6 +24,10 @@ class PlainNarrower(Narrower):
         self._weights = pack(shape, tensors)
         self.network = Network(shape).to(self._device)
         self.network.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
+
+    def slopes(self, given: Waves) -> Matrix:
+        with torch.no_grad():
+            return self.network.waves.of(given).cpu().numpy()
 
     def advance(self, requests: Sequence[Narrowing]) -> None:
         """One step each, so that the engine can refill the batch after every step."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mullover.errors import MulloverError
-from mullover.kernels.forward import Matrix, Weights, aligned
+from mullover.kernels.forward import Layers, Matrix, Weights, aligned
 from mullover.kernels.graph import HEADS
 from mullover.kernels.simd import LANES
 from mullover.tasks.structure import Signature
@@ -18,6 +18,7 @@ class Shape:
     width: int  # of a node's latent
     hidden: int  # of the messages
     rounds: int  # in one step
+    channels: int = 0  # of the waves, if the task has links for them
 
     def __post_init__(self) -> None:
         for name, size in (("width", self.width), ("hidden", self.hidden)):
@@ -25,12 +26,19 @@ class Shape:
                 raise MulloverError(f"{name} must be a multiple of {LANES} up to 512, not {size}")
         if not 1 <= self.rounds <= 1000:
             raise MulloverError(f"rounds must be from 1 to 1000, not {self.rounds}")
+        if not 0 <= self.channels <= 64 or bool(self.channels) != bool(self.signature.wave_links):
+            raise MulloverError(f"channels must be from 1 to 64 with waves and 0 without, not {self.channels}")
+
+    @property
+    def inputs(self) -> int:
+        """Of a node: its features, the waves' slopes, and "decided"."""
+        return self.signature.features + 2 * self.signature.wave_links * self.channels + 1
 
     def tensor_shapes(self) -> dict[str, tuple[int, ...]]:
         """What a model file must hold, by PyTorch's names."""
         width, hidden = self.width, self.hidden
         layers = {f"groups.{kind}": (hidden, width) for kind in range(len(self.signature.kinds))} | {
-            "embed": (width, self.signature.features + 1),
+            "embed": (width, self.inputs),
             "own": (hidden, width),
             "mix": (hidden, hidden),
             "update": (2 * width, hidden),
@@ -38,6 +46,9 @@ class Shape:
             "alarm": (1, hidden),
         }
         weights: dict[str, tuple[int, ...]] = {f"{name}.weight": size for name, size in layers.items()}
+        if self.channels:
+            features = self.signature.wave_features
+            weights |= {"waves.source": (self.channels, features), "waves.fade": (self.channels, features + 1)}
         return weights | {f"{name}.bias": size[:1] for name, size in layers.items()}
 
 
@@ -53,10 +64,10 @@ def pack(shape: Shape, tensors: Mapping[str, Matrix]) -> Weights:
     return Weights(
         rounds=shape.rounds,
         embed=copy(layer("embed")),
-        groups=copy(np.stack([layer(f"groups.{kind}") for kind in range(len(shape.signature.kinds))])),
-        own=copy(layer("own")),
-        mix=copy(layer("mix")),
-        update=copy(layer("update")),
+        layers=Layers(
+            copy(np.stack([layer(f"groups.{kind}") for kind in range(len(shape.signature.kinds))])),
+            *(copy(layer(name)) for name in ("own", "mix", "update")),
+        ),
         heads=copy(layer("heads").T),
         alarm=copy(layer("alarm").T),
     )

@@ -16,12 +16,12 @@ from mullover.kernels.machine import (
     Tree,
     new_tree,
 )
-from mullover.kernels.wiring import wire
 from mullover.models.narrower import Narrower, Narrowing
 from mullover.search.base import Attempt, Event, Proposal, Search, Wish
 from mullover.tasks.base import Encoding
 
-QUOTA = 1024  # steps in one request: some hundredths of a second
+QUOTA = 1024  # the most steps in one request
+_QUOTA_WORK = 2**28  # and in nodes x rounds x width x hidden: some hundredths of a second
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,16 @@ class Backtrack(Search):
     drives = Narrower
 
     def default_budget(self, reasoner: Narrower) -> int:
-        return 200_000
+        return reasoner.policy.budget
 
     def explore(self, attempt: Attempt, encoding: Encoding[Any], reasoner: Narrower) -> Iterator[Wish]:
-        wiring, live = wire(encoding.structure(attempt.puzzle)), encoding.candidates(attempt.puzzle)
+        wiring, live = reasoner.prepare(encoding.structure(attempt.puzzle)), encoding.candidates(attempt.puzzle)
         tree = new_tree(wiring, live, reasoner.shape.width, attempt.key, traced=attempt.trace is not None)
+        shape = reasoner.shape
+        quota = max(1, min(QUOTA, _QUOTA_WORK // (live.size * shape.rounds * shape.width * shape.hidden)))
         rejected: Proposal | None = None
         while True:
-            work = Narrowing(QUOTA, wiring, tree)
+            work = Narrowing(quota, wiring, tree)
             yield work
             tree = work.tree
             attempt.guesses, status = int(tree.counters[GUESSES]), int(tree.counters[STATUS])

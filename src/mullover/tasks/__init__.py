@@ -9,9 +9,10 @@ from mullover.errors import MulloverError, choose
 from mullover.settings import convert
 from mullover.tasks.base import Task
 from mullover.tasks.maze import Mazes
+from mullover.tasks.pencil import Heyawake, LightUp, Nurikabe, Tapa
 from mullover.tasks.sudoku import Sudoku
 
-TASKS: dict[str, type[Task[Any]]] = {"sudoku": Sudoku, "maze": Mazes}
+TASKS: dict[str, type[Task[Any]]] = {task.name: task for task in (Sudoku, Mazes, LightUp, Nurikabe, Tapa, Heyawake)}
 
 
 def get_task(task: str | Task[Any], /, **options: Any) -> Task[Any]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mullover.errors import MulloverError
 from mullover.tasks.structure import Signature, Structure
+from mullover.tasks.teaching import Teacher
 from mullover.tasks.tokens import Layout, Tokens
 
 P = TypeVar("P")  # a task's own type of puzzle; it never holds the answer
@@ -92,6 +93,10 @@ class Encoding(ABC, Generic[P]):
     def layout(self, puzzle: P) -> Layout:
         return self.tokens(puzzle).layout
 
+    def fit(self, puzzle: P, layout: Layout) -> P:
+        """The puzzle padded to a model's layout, if the task can do that; else as it is."""
+        return puzzle
+
     def pin(self, puzzle: P, variable: int, value: int) -> P:
         """The puzzle with a hypothesis written in as a given."""
         raise MulloverError("this task cannot take a hypothesis in its input")
@@ -106,7 +111,7 @@ class Encoding(ABC, Generic[P]):
 
 
 class Task(ABC, Generic[P]):
-    """A kind of puzzle. `check` and `generate` are optional."""
+    """A kind of puzzle. `check`, `teacher` and `generate` are optional."""
 
     name: str
     encoding: Encoding[P]
@@ -139,6 +144,14 @@ class Task(ABC, Generic[P]):
     def has_rules(self) -> bool:
         return type(self).check is not Task.check
 
+    def teacher(self, puzzle: P) -> Teacher:
+        """The rules as labels for the states of a search. Only training asks for it."""
+        raise NotImplementedError
+
+    @property
+    def has_teacher(self) -> bool:
+        return type(self).teacher is not Task.teacher
+
     def layout_of(self, cells: int | None, vocabulary: int | None = None) -> Layout:
         """The layout of others' arrays and checkpoints, from what they show of it."""
         raise MulloverError(f"the task {self.name} has no published tokens")
@@ -150,3 +163,7 @@ class Task(ABC, Generic[P]):
     def generate(self, rng: np.random.Generator) -> tuple[P, Answer]:
         """A new puzzle and its answer. It may be called from several threads at once."""
         raise MulloverError(f"the task {self.name} has no generator")
+
+    def sketch(self, rng: np.random.Generator) -> tuple[P, Answer]:
+        """The same for training with a teacher, which does not need the answer to be the only one."""
+        return self.generate(rng)

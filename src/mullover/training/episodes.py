@@ -7,20 +7,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mullover.data.dataset import Dataset
+from mullover.errors import require_at_least, require_between
 from mullover.kernels import stepwise
 from mullover.kernels.machine import RESTARTS, STATUS, STEPS, Policy, Status, Tree, new_tree, with_room
 from mullover.kernels.wiring import Wiring, wire
 from mullover.tasks.base import Answer
+from mullover.tasks.structure import Structure
+from mullover.tasks.teaching import Teacher
 
 _LASTING = ("counters", "gone", "latent", "frames", "saved_nodes", "saved_latent")
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
+class EpisodeSettings:
+    batch: int = 24  # searches under way
+    longest_episode: int = 300  # steps
+    longest_astray: int = 12  # steps on dead boards before a search is put back on the way
+    head_starts: float = 0.0  # the share of searches that begin with part of the answer shown
+    false_starts: float = 0.0  # the share of those whose answer is spoiled
+
+    def __post_init__(self) -> None:
+        require_at_least(1, batch=self.batch)
+        require_at_least(0, longest_episode=self.longest_episode, longest_astray=self.longest_astray)
+        require_between(0, 1, head_starts=self.head_starts, false_starts=self.false_starts)
+
+
+@dataclass(eq=False)
 class Episode:
     example: int
+    structure: Structure
     wiring: Wiring
     tree: Tree
     truth: NDArray[np.bool_]  # [N]: the labelled answer's nodes
+    teacher: Teacher | None = None
     astray: int = 0  # steps spent on dead boards since it was last put back on the way
 
     @property
@@ -28,21 +47,48 @@ class Episode:
         """Whether the labelled answer has been ruled out."""
         return bool(self.tree.gone[self.truth].any())
 
+    @property
+    def live(self) -> NDArray[np.bool_]:
+        return (self.tree.gone == 0).reshape(-1, self.wiring.values)
 
-def begin(data: Dataset, example: int, width: int, shown: Answer | None = None) -> Episode:
-    """A search from the puzzle, or from the finished board `shown`."""
+    @property
+    def nodes(self) -> NDArray[np.uint32]:
+        """Of the rows that the network is shown at this step."""
+        return self.tree.graph.nodes[: self.tree.graph.size[0]]
+
+
+def begin(
+    data: Dataset,
+    example: int,
+    width: int,
+    shown: float = 0.0,
+    spoiled: bool = False,
+    rng: np.random.Generator | None = None,
+) -> Episode:
+    """A search from the puzzle, with about the share `shown` of its answer, or of a spoiled one, filled in."""
     puzzle, answer = data.pairs[example]
-    wiring = wire(data.task.encoding.structure(puzzle))
-    values = np.arange(wiring.values)
-    live = data.task.encoding.candidates(puzzle) if shown is None else shown[:, None] == values
-    return Episode(example, wiring, new_tree(wiring, live, width, key=0), (answer[:, None] == values).ravel())
+    structure, live = data.task.encoding.structure(puzzle), data.task.encoding.candidates(puzzle)
+    wiring, values = wire(structure), np.arange(structure.values)
+    if shown and rng:
+        filled = (spoil(answer, live, wiring, rng) if spoiled else answer)[:, None] == values
+        live = filled if shown >= 1 else np.where(_patch(len(answer), shown, rng)[:, None], filled, live)
+    return Episode(example, structure, wiring, new_tree(wiring, live, width, 0), (answer[:, None] == values).ravel())
 
 
-def spoil(answer: Answer, wiring: Wiring, rng: np.random.Generator) -> Answer:
+def _patch(count: int, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """That share of the variables: anything from a scatter to a stretch of consecutive ones."""
+    order = abs(np.arange(count) - rng.integers(count)) / count + 2 * rng.random() ** 2 * rng.random(count)
+    chosen: NDArray[np.bool_] = order.argsort().argsort() < share * count
+    return chosen
+
+
+def spoil(answer: Answer, candidates: NDArray[np.bool_], wiring: Wiring, rng: np.random.Generator) -> Answer:
     """The answer with one of the smallest mistakes that a verdict has to see.
 
     Either one variable changes, or it swaps values with the one that shares most groups with it.
     """
+    if wiring.values == 2:
+        return _spoil_shading(answer, candidates.all(1), wiring, rng)
     spoiled, variable = answer.copy(), rng.integers(len(answer))
     groups = wiring.speaks[:: wiring.values]  # of each variable's first candidate
     shared = (groups == groups[variable]).sum(1) + rng.random(len(answer))
@@ -54,14 +100,27 @@ def spoil(answer: Answer, wiring: Wiring, rng: np.random.Generator) -> Answer:
     return spoiled
 
 
+def _spoil_shading(answer: Answer, free: NDArray[np.bool_], wiring: Wiring, rng: np.random.Generator) -> Answer:
+    """A short walk of flips from a variable of either value, or now and then a whole stretch wiped to one value."""
+    spoiled, value = answer.copy(), rng.integers(2)
+    if rng.random() < 0.1:
+        spoiled[free & _patch(len(answer), rng.choice([rng.random(), 1]), rng)] = value
+    variable = (2 * free + (answer == value) + rng.random(len(answer))).argmax()
+    for _ in range(0 if (spoiled != answer).any() else rng.geometric(0.6)):
+        spoiled[variable] = 1 - answer[variable]
+        heard = np.zeros(wiring.kind_starts[-1] + 1, np.bool_)
+        heard[wiring.hears[2 * variable]], heard[-1] = True, False
+        near = heard[wiring.speaks[::2]].any(1) & (spoiled == answer)
+        variable = (2 * free + near + rng.random(len(answer))).argmax()
+    return spoiled
+
+
 class Episodes:
     """A fixed number of searches under way. Each that ends gives its place to a new puzzle."""
 
-    def __init__(
-        self, data: Dataset, count: int, width: int, longest: int, longest_astray: int, rng: np.random.Generator
-    ) -> None:
-        self.data, self.width, self.longest, self.longest_astray = data, width, longest, longest_astray
-        self.current = [self._fresh(rng) for _ in range(count)]
+    def __init__(self, data: Dataset, width: int, settings: EpisodeSettings, rng: np.random.Generator) -> None:
+        self.data, self.width, self.settings = data, width, settings
+        self.current = [self._fresh(rng) for _ in range(settings.batch)]
 
     def move_on(self, slot: int, policy: Policy, was_dead: bool, rng: np.random.Generator) -> bool:
         """Finish the step of one search. True if its latent is still the one that the network just wrote."""
@@ -71,13 +130,13 @@ class Episodes:
         stepwise.react(episode.wiring, policy, tree)
         episode.astray += was_dead
         # Most of a real search is spent on dead boards, which say nothing about what to keep.
-        put_back = episode.astray > self.longest_astray
+        put_back = episode.astray > self.settings.longest_astray
         if put_back:
             episode.astray = 0
             while episode.dead and not tree.counters[RESTARTS]:
                 stepwise.back_out(tree)
 
-        if status == Status.FINISHED or tree.counters[RESTARTS] or tree.counters[STEPS] > self.longest:
+        if status == Status.FINISHED or tree.counters[RESTARTS] or tree.counters[STEPS] > self.settings.longest_episode:
             self.current[slot] = self._fresh(rng)
             return False
         return status != Status.DEAD and not put_back
@@ -95,4 +154,7 @@ class Episodes:
             episode.tree, episode.astray = episode.tree._replace(**lasting), astray  # type: ignore[arg-type]
 
     def _fresh(self, rng: np.random.Generator) -> Episode:
-        return begin(self.data, int(rng.integers(len(self.data.pairs))), self.width)
+        example, settings = int(rng.integers(len(self.data.pairs))), self.settings
+        if settings.head_starts and rng.random() < settings.head_starts:
+            return begin(self.data, example, self.width, rng.random(), rng.random() < settings.false_starts, rng)
+        return begin(self.data, example, self.width)

@@ -1,29 +1,28 @@
 """The `narrower` recipe: train on the states that the network's own search reaches.
 
 One update advances every search by a few steps and differentiates through the latent that they carry.
-The labels say which candidates to keep and which boards are dead. The rules are never used.
+`lessons.py` says what the states are labelled with.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from mullover.data.dataset import Dataset
-from mullover.errors import require_at_least
+from mullover.errors import MulloverError, require_at_least
 from mullover.evaluation.calibration import best_threshold
 from mullover.evaluation.scores import Record
 from mullover.kernels import stepwise
-from mullover.kernels.graph import BRANCH, KEEP
+from mullover.kernels.graph import BRANCH
 from mullover.kernels.machine import STATUS, Policy, Status
 from mullover.kernels.wiring import wire
+from mullover.models.compiled import CompiledNetwork
 from mullover.models.config import NarrowerConfig, check_policy
 from mullover.models.devices import describe, find_device, seeded, to_arrays, using_threads
 from mullover.models.model import Model
@@ -32,8 +31,11 @@ from mullover.models.network import Boards, Network, Reading, hand_back, join
 from mullover.models.shape import Shape
 from mullover.training.branching import BranchSettings, Trials
 from mullover.training.descent import Descent
-from mullover.training.episodes import Episode, Episodes, begin, spoil
+from mullover.training.episodes import Episode, Episodes, EpisodeSettings, begin
+from mullover.training.lessons import AnswerLessons, Lessons, LessonSettings, Loss, TeacherLessons
+from mullover.training.optimisers import SlicedMuon
 from mullover.training.recipe import Recipe, Settings
+from mullover.training.tuned import NARROWERS
 from mullover.training.validation import solve_unseen
 
 _CALIBRATION_PAIRS = 256
@@ -43,144 +45,146 @@ _MISS, _WRONG_ACCEPT = 2, 20  # their penalties, in budgets
 
 
 @dataclass(frozen=True, kw_only=True)
-class NarrowerSettings(Settings):
+class NarrowerSettings(Settings, EpisodeSettings, LessonSettings):
     validation_budget: int = 5000  # steps for each puzzle
     width: int = 16
     hidden: int = 16
     rounds: int = 1
-    batch: int = 24  # searches under way
-    unroll: int = 4  # their steps in one update
-    longest_episode: int = 300  # steps
-    longest_astray: int = 12  # steps on dead boards before a search is put back on the way
+    channels: int = 4  # of the waves, if the task has links for them
+    teacher: bool = False  # label states by the task's rules, and not by the answers
+    unroll: int = 4  # the searches' steps in one update
     finished_boards: int = 4  # in each update; every other one is spoiled
-    keep_odds: float = 30.0
-    alarm_odds: float = 10.0
-    alarm_weight: float = 0.3
-    verdict_weight: float = 0.1
     learning_rate: float = 0.02
+    outer_rate: float = 0.005  # of all but the inner matrices
+    weight_decay: float = 0.0  # of the inner matrices
     decay_after: int = 500  # updates; from about here the rate falls with the square root of their number
     branch: BranchSettings = field(default_factory=BranchSettings)
     policy: Policy = field(default_factory=Policy)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        for part in (Settings, EpisodeSettings, LessonSettings):
+            part.__post_init__(self)
         check_policy(self.policy)
-        require_at_least(1, validation_budget=self.validation_budget)
+        require_at_least(1, validation_budget=self.validation_budget, unroll=self.unroll, decay_after=self.decay_after)
         require_at_least(2, finished_boards=self.finished_boards)
-        require_at_least(1, batch=self.batch, unroll=self.unroll, decay_after=self.decay_after)
-        require_at_least(1, keep_odds=self.keep_odds, alarm_odds=self.alarm_odds)
-        require_at_least(
-            0,
-            learning_rate=self.learning_rate,
-            longest_episode=self.longest_episode,
-            longest_astray=self.longest_astray,
-        )
-        require_at_least(0, alarm_weight=self.alarm_weight, verdict_weight=self.verdict_weight)
+        require_at_least(0, learning_rate=self.learning_rate, weight_decay=self.weight_decay)
+
+    @property
+    def takes_sketches(self) -> bool:
+        return self.teacher
 
 
 class NarrowerRecipe(Recipe):
     name = "narrower"
     settings_type = NarrowerSettings
+    task_defaults = NARROWERS
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"small": {}}  # it is small as it is
 
     def __init__(self, settings: NarrowerSettings, data: Dataset, seed: int, device: str) -> None:
         self.settings, self.data, self.seed = settings, data, seed
+        if settings.teacher and not data.task.has_teacher:
+            raise MulloverError(f"the task {data.task.name} has no teacher; leave the setting teacher false")
         # The searches run on the CPU between any two steps, and the network is too small to gain from a GPU.
         self.device = find_device("cpu" if device == "auto" else device)
-        self.shape = Shape(data.task.encoding.signature, settings.width, settings.hidden, settings.rounds)
+        signature = data.task.encoding.signature
+        channels = settings.channels if signature.wave_links else 0
+        self.shape = Shape(signature, settings.width, settings.hidden, settings.rounds, channels)
         self.hardware = f"{describe(self.device)}, fp32"
-        self.network = seeded(lambda: Network(self.shape), seed)
+        kind = CompiledNetwork if self.device.type == "cpu" else Network
+        self.network = seeded(lambda: kind(self.shape), seed)
         self.network.heads.weight.data[BRANCH] *= 0.1
         self.network.embed.bias.data *= 0.3
         self.network.to(self.device)
         inner = [f"groups.{kind}" for kind in range(len(self.network.groups))] + ["own", "mix", "update"]
         named, matrices = dict(self.network.named_parameters()), [f"{name}.weight" for name in inner]
         rate = settings.learning_rate
-        muon = torch.optim.Muon([p for name, p in named.items() if name in matrices], rate, 0, momentum=0.9)
-        adam = torch.optim.AdamW([p for name, p in named.items() if name not in matrices], rate / 4, weight_decay=0)
+        chosen = [p for name, p in named.items() if name in matrices]
+        muon = SlicedMuon(chosen, rate, settings.weight_decay, momentum=0.9, slices=1, dtype=torch.float32, rounds=5)
+        others = [p for name, p in named.items() if name not in matrices]
+        adam = torch.optim.AdamW(others, settings.outer_rate, weight_decay=0, fused=True)
         self.descent = Descent(self.network, [muon, adam], clip=1.0, decay=1.0)
-        self.episodes = Episodes(
-            data, settings.batch, settings.width, settings.longest_episode, settings.longest_astray, self._rng(0)
-        )
+        self.episodes = Episodes(data, settings.width, settings, self._rng(0))
         self._pool = ThreadPoolExecutor(1)
 
     def update(self, step: int, done: float) -> dict[str, float]:
         """Nothing here depends on the length of the run, so any run can be extended and any stop gives a model."""
-        settings, self._flops = self.settings, 0
+        self._flops = 0
         with using_threads(1):  # no slower at this size, and the result is the same on any number of cores
             losses = self._losses(step, self._rng(step + 1))
-            weights = 1.0, settings.alarm_weight, settings.verdict_weight, settings.branch.weight
-            loss = torch.stack([w * part.to(self.device) for w, part in zip(weights, losses, strict=True)]).sum()
+            loss = torch.stack([weight * value.to(self.device) for weight, value in losses.values()]).sum()
             loss.backward()  # type: ignore[no-untyped-call]
-            self.descent.step(loss, step, min((step + 1) / _WARM_UP, 1) / (1 + step / settings.decay_after) ** 0.5)
-        names = "loss", "keep_loss", "alarm_loss", "verdict_loss", "branch_loss"
-        return {name: part.item() for name, part in zip(names, (loss, *losses), strict=True)} | {"flops": self._flops}
+            scale = min((step + 1) / _WARM_UP, 1) / (1 + step / self.settings.decay_after) ** 0.5
+            self.descent.step(loss, step, scale)
+        parts = {f"{name}_loss": part.value.item() for name, part in losses.items()}
+        return {"loss": loss.item()} | parts | {"flops": self._flops}
 
-    def _losses(self, step: int, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _losses(self, step: int, rng: np.random.Generator) -> dict[str, Loss]:
         settings, policy, batch = self.settings, self.settings.policy, self.settings.batch
         now = FusedNarrower(self.shape, policy, to_arrays(self.network.state_dict()), threads=1)
         trials = Trials(settings.branch, now, self._pool)
-        keeps, truths, alarms, deaths = [], [], [], []
-        carried = _Carried(torch.zeros(0, settings.width, device=self.device), {})
+        lessons: Lessons = AnswerLessons(settings, batch, trials)
+        if settings.teacher:
+            lessons = TeacherLessons(settings, settings.branch, batch, self.episodes)
+        carried, slopes = _Carried(torch.zeros(0, settings.width, device=self.device), {}), dict[Episode, Tensor]()
         for turn in range(settings.unroll):
             # Without finished boards the alarm learns only "fuller means deader", and rejects every solution.
             verdicts = self._finished(self.data, settings.finished_boards, rng) if turn == 0 else []
             episodes = [*self.episodes.current, *verdicts]
-            boards, reading = self._step(episodes, carried)
+            boards, reading = self._step(episodes, carried, slopes)
             self._flops += 3 * sum(stepwise.step_flops(now.weights, episode.tree) for episode in episodes)
-            nodes = [e.tree.graph.nodes[: e.tree.graph.size[0]].copy() for e in episodes]
-            dead = np.array([episode.dead for episode in episodes])
-
-            # On a dead board nothing is right to keep, and a decided candidate is never dropped.
-            taught = (self._tensor(dead)[boards.node_board] == 0) & (boards.inputs[:, -1] == 0)
-            keeps.append(reading.scores[:, KEEP][taught])
-            truth = np.concatenate([e.truth[rows] for e, rows in zip(episodes, nodes, strict=True)])
-            truths.append(self._tensor(truth)[taught])
-            alarms.append(reading.alarm[:batch])
-            deaths.append(self._tensor(dead[:batch]))
-            if verdicts:
-                verdict = cross_entropy(reading.alarm[batch:], self._tensor(dead[batch:]))
+            dead = lessons.label(episodes, boards, reading)
 
             carried = _Carried(reading.latent, {})
             for slot, episode in enumerate(episodes[:batch]):
+                nodes = episode.nodes.copy()
                 stepwise.narrow(episode.wiring, policy, episode.tree)
-                if episode.tree.counters[STATUS] == Status.STALLED and step >= settings.branch.after:
-                    trials.add(episode, reading.scores, boards.node_starts[slot], rng)
+                guessing = episode.tree.counters[STATUS] == Status.STALLED
+                if guessing and settings.branch.weight and step >= settings.branch.after:
+                    lessons.stalled(episode, reading.scores, boards.node_starts[slot], rng)
                 if self.episodes.move_on(slot, policy, dead[slot], rng):
-                    carried.rows[slot] = boards.node_starts[slot], nodes[slot]
-
-        keep_loss = _wary_loss(torch.cat(keeps), torch.cat(truths), settings.keep_odds)
-        alarm_loss = _wary_loss(-torch.cat(alarms), 1 - torch.cat(deaths), settings.alarm_odds)
-        branch_loss = trials.loss()
+                    carried.rows[slot] = boards.node_starts[slot], nodes
+        losses = lessons.losses()
         self._flops += trials.flops
-        return keep_loss, alarm_loss, verdict, branch_loss
+        return losses
 
-    def _step(self, episodes: Sequence[Episode], carried: "_Carried") -> tuple[Boards, Reading]:
+    def _step(
+        self, episodes: Sequence[Episode], carried: "_Carried", slopes: dict[Episode, Tensor]
+    ) -> tuple[Boards, Reading]:
+        """`slopes` keeps what the waves make of each board in this update, with its gradient."""
         for episode in episodes:
+            if episode.structure.waves is not None and episode not in slopes:
+                slopes[episode] = self.network.waves.of(episode.structure.waves)
+                episode.wiring = wire(episode.structure).with_slopes(slopes[episode].detach().cpu().numpy())
             stepwise.look(episode.wiring, self.settings.policy, episode.tree)
         boards = join([(episode.wiring, episode.tree) for episode in episodes], self.device)
+        if slopes:
+            rows = (torch.tensor(e.nodes // e.wiring.values, dtype=torch.int64, device=self.device) for e in episodes)
+            live = torch.cat(
+                [slopes[e].index_select(0, variables) for e, variables in zip(episodes, rows, strict=True)]
+            )
+            given, decided = boards.inputs[:, : self.shape.signature.features], boards.inputs[:, -1:]
+            boards = replace(boards, inputs=torch.cat([given, live, decided], 1))
         reading = self.network(boards, carried.into(boards, episodes))
         hand_back(boards, reading, [episode.tree for episode in episodes])
         return boards, reading
 
     def _finished(self, data: Dataset, count: int, rng: np.random.Generator) -> list[Episode]:
         """Finished boards, right and spoiled by turns."""
-        boards = []
-        for index, example in enumerate(rng.integers(len(data.pairs), size=count).tolist()):
-            puzzle, answer = data.pairs[example]
-            wiring = wire(data.task.encoding.structure(puzzle))
-            boards.append(begin(data, example, self.shape.width, spoil(answer, wiring, rng) if index % 2 else answer))
-        return boards
+        examples = rng.integers(len(data.pairs), size=count).tolist()
+        return [begin(data, example, self.shape.width, 1.0, bool(n % 2), rng) for n, example in enumerate(examples)]
 
     def export(self, validation: Dataset) -> Model:
         policy, tensors = self.settings.policy, to_arrays(self.descent.average)
         narrower, rng = FusedNarrower(self.shape, policy, tensors, threads=1), self._rng(0)
-        confidence = []
+        right: list[float] = []
+        wrong: list[float] = []
         for _ in range(_CALIBRATION_PAIRS):
-            pair = self._finished(validation, 2, rng)
-            narrower.run([Narrowing(1, episode.wiring, episode.tree) for episode in pair])
-            confidence.append([-episode.tree.alarm[0] for episode in pair])
-        thresholds = {"model": best_threshold(*np.transpose(confidence))}
+            for episode in self._finished(validation, 2, rng):
+                puzzle, answer = validation.pairs[episode.example][0], episode.live.argmax(1)
+                sound = not episode.dead or validation.task.check(puzzle, answer)  # it may be another solution
+                narrower.run([Narrowing(1, narrower.prepare(episode.structure), episode.tree)])
+                (right if sound else wrong).append(-episode.tree.alarm[0])
+        thresholds = {"model": best_threshold(np.array(right), np.array(wrong))}
         config = NarrowerConfig(
             task=self.data.task.name, recipe=self.name, shape=self.shape, policy=policy, thresholds=thresholds
         )
@@ -207,19 +211,6 @@ class NarrowerRecipe(Recipe):
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([stream, self.seed])
 
-    def _tensor(self, array: NDArray[np.bool_]) -> Tensor:
-        return torch.from_numpy(array).to(self.device, torch.float32)
-
-
-def _wary_loss(logits: Tensor, truth: Tensor, odds: float) -> Tensor:
-    """Cross-entropy that is steepest where the truth is 1 against `odds`, which is where search decides.
-
-    The best logit is the calibrated one whatever the odds. At even odds, the noise from what cannot be
-    known drowns the pull on what can.
-    """
-    summed = cross_entropy(logits + math.log(odds), truth, pos_weight=logits.new_tensor(odds), reduction="sum")
-    return summed / (max(len(logits), 1) * (1 + math.log(odds)))
-
 
 @dataclass
 class _Carried:
@@ -234,5 +225,5 @@ class _Carried:
         for slot, (first, before) in self.rows.items():
             episode, (start, stop) = episodes[slot], boards.node_starts[slot : slot + 2]
             if episode.wiring.carried and episode.tree.counters[STATUS] != Status.FINISHED:
-                source[start:stop] = first + np.searchsorted(before, episode.tree.graph.nodes[: stop - start])
+                source[start:stop] = first + np.searchsorted(before, episode.nodes)
         return torch.cat([self.latent, boards.latent]).index_select(0, torch.from_numpy(source).to(self.latent.device))

@@ -48,7 +48,7 @@ class AdamAtan2(_Decoupled):
 
 
 class SlicedMuon(_Decoupled):
-    """Muon on a matrix as `slices` separate ones, such as a head's queries each, with rekursiv.ai's three rounds.
+    """Muon on a matrix as `slices` separate ones, such as a head's queries each, with `rounds` of Newton-Schulz.
 
     PyTorch's Muon takes whole matrices, one at a time, and always in bf16, which most CPUs only emulate.
     """
@@ -61,7 +61,7 @@ class SlicedMuon(_Decoupled):
         rows, columns = x.shape[1:]
         x = x.mT if rows > columns else x
         x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-        for _ in range(3):
+        for _ in range(group["rounds"]):
             gram = x @ x.mT
             x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
         scale: float = max(1, rows / columns) ** 0.5

@@ -45,6 +45,7 @@ class Plan:
 
 def resolve_settings(
     recipe: type[Recipe],
+    task: str | Task[Any],
     stored: Mapping[str, Any],
     preset: str | None,
     file: str | Path | None,
@@ -52,7 +53,8 @@ def resolve_settings(
 ) -> Settings:
     """The defaults, changed in turn by each argument. A name may be dotted: "policy.patience"."""
     chosen = choose("preset", preset, recipe.presets) if preset else {}
-    layers = [recipe.defaults, stored, chosen, settings.read_toml(file) if file else {}, changes or {}]
+    tuned = recipe.task_defaults.get(task if isinstance(task, str) else task.name, {})
+    layers = [recipe.defaults, tuned, stored, chosen, settings.read_toml(file) if file else {}, changes or {}]
     return settings.build(recipe.settings_type, settings.nested(*layers), f"the {recipe.name} recipe")
 
 
@@ -71,7 +73,7 @@ def make_plan(
 
     def generated(count: int, stream: int) -> Dataset:
         pairs = []
-        for pair in generate_pairs(task, count, seed, stream):
+        for pair in generate_pairs(task, count, seed, stream, sketches=chosen.takes_sketches and stream == TRAINING):
             pairs.append(pair)
             report(len(pairs) / count)
         return Dataset(task, "generated", pairs)

@@ -30,6 +30,11 @@ class Settings:
         require_at_least(1, validate_every=self.validate_every, validation_puzzles=self.validation_puzzles)
         require_at_least(1, generated_puzzles=self.generated_puzzles, sample=self.sample)
 
+    @property
+    def takes_sketches(self) -> bool:
+        """Whether generated training puzzles may have several solutions."""
+        return False
+
     def lasting(self) -> dict[str, Any]:
         return {name: value for name, value in plain(self).items() if name not in self.machine_only}
 
@@ -40,6 +45,7 @@ class Recipe(ABC):
     name: ClassVar[str]
     settings_type: ClassVar[type[Settings]]
     defaults: ClassVar[Mapping[str, Any]] = {}  # where they are not those of `settings_type`
+    task_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # further changes, by the task's name
     presets: ClassVar[Mapping[str, Mapping[str, Any]]]
     shares_work: ClassVar[bool] = False  # whether processes can split its batch
 

@@ -100,10 +100,10 @@ def _lead(asked: _Request, given: dict[str, Any], folder: Path, progress: Callab
         if checkpoint:
             _refuse_changes(folder, {"recipe": before["recipe"]}, {"recipe": kind.name})
         preset = None if checkpoint and asked.preset == checkpoint.history.preset else asked.preset  # it is in there
-        chosen = resolve_settings(kind, before.get("settings", {}), preset, asked.config, asked.settings)
+        chosen = resolve_settings(kind, asked.task, before.get("settings", {}), preset, asked.config, asked.settings)
         seed = before.get("seed", 0) if asked.seed is None else asked.seed
         if checkpoint:
-            stored = resolve_settings(kind, before["settings"], None, None, None)
+            stored = resolve_settings(kind, asked.task, before["settings"], None, None, None)
             _refuse_changes(folder, stored.lasting(), chosen.lasting())
         plan = make_plan(asked.task, kind, chosen, seed, lambda done: progress(Progress("generating", done)), **inputs)
         if checkpoint is None:

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mullover.tasks.base import Encoding, Symmetry
-from mullover.tasks.maze.grid import MARKS, OPEN, PATH, Maze
+from mullover.tasks.boards import SIDES, neighbours, random_view
+from mullover.tasks.maze.grid import GOAL, MARKS, OPEN, PATH, START, WALL, Maze
+from mullover.tasks.structure import Neighbours, Signature, Structure, Waves
 from mullover.tasks.tokens import Layout, Tokens
 
 
@@ -16,6 +18,20 @@ class MazeEncoding(Encoding[Maze]):
     def candidates(self, puzzle: Maze) -> NDArray[np.bool_]:
         cells = puzzle.cells.ravel()
         return np.stack([cells != PATH, (cells == OPEN) | (cells == PATH)], 1)
+
+    @functools.cached_property
+    def signature(self) -> Signature:
+        return self.structure(Maze(np.array([[START, GOAL]]))).signature
+
+    def structure(self, puzzle: Maze) -> Structure:
+        """Which cells are side by side with no wall, and which are the start and the goal."""
+        cells, beside = puzzle.cells.ravel(), neighbours(*puzzle.cells.shape)[:, :4]
+        links = np.where((cells[:, None] == WALL) | (cells[beside] == WALL), -1, beside)
+        ends = (cells[:, None] == (GOAL, START)).astype(np.float32)
+        on_path = np.column_stack([ends.sum(1), np.ones(len(cells))]).ravel()  # an end is, though its value is 0
+        features = np.column_stack([ends.repeat(2, 0), on_path])
+        relations = tuple(Neighbours(side, links[:, column]) for column, side in enumerate(SIDES[:4]))
+        return Structure(len(cells), 2, relations, features, carried=False, waves=Waves(ends, links))
 
     def tokens(self, puzzle: Maze) -> Tokens:
         cells = puzzle.cells.ravel()
@@ -36,9 +52,8 @@ class MazeEncoding(Encoding[Maze]):
 
     def restate(self, puzzle: Maze, rng: np.random.Generator) -> tuple[Maze, Symmetry]:
         """One of the eight turns and mirrors; of an oblong maze, one of the four that keep its shape."""
-        (rows, columns), (down, right, turn) = puzzle.cells.shape, rng.choice([1, -1], 3)
-        source = np.arange(rows * columns).reshape(rows, columns)[::down, ::right]
-        source = source.T if turn < 0 and rows == columns else source
+        rows, columns = puzzle.cells.shape
+        source = random_view(rows, columns, rng, turns=rows == columns)
         return Maze(puzzle.cells.ravel()[source]), Symmetry(source.ravel(), np.arange(2))
 
 

@@ -203,7 +203,7 @@ def _descent(network: Trm, settings: LatentSettings, dtype: torch.dtype) -> Desc
             if "core." in name
         ]
         rates = settings.muon_rate, settings.muon_decay
-        optimisers.append(SlicedMuon(groups, *rates, momentum=settings.muon_momentum, dtype=dtype))
+        optimisers.append(SlicedMuon(groups, *rates, momentum=settings.muon_momentum, dtype=dtype, rounds=3))
     if settings.optimiser == "adamw":
         adam = torch.optim.AdamW(
             rest.values(), settings.learning_rate, BETAS, settings.adam_epsilon, settings.weight_decay

@@ -1,0 +1,191 @@
+"""What the narrower's heads are taught in one update: from the answers alone, or by a task's teacher."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+
+from mullover.errors import require_at_least
+from mullover.kernels import stepwise
+from mullover.kernels.graph import BRANCH, KEEP
+from mullover.models.network import Boards, Reading
+from mullover.tasks.teaching import Teacher
+from mullover.training.branching import BranchSettings, Trials
+from mullover.training.episodes import Episode, Episodes
+
+
+@dataclass(frozen=True, kw_only=True)
+class LessonSettings:
+    keep_odds: float = 30.0
+    alarm_odds: float = 10.0
+    alarm_weight: float = 0.3
+    verdict_weight: float = 0.1
+    place_weight: float = 0.0  # of showing where a board is wrong
+    passes: int = 2  # with a teacher: how many passes of its deductions are taught
+
+    def __post_init__(self) -> None:
+        require_at_least(1, keep_odds=self.keep_odds, alarm_odds=self.alarm_odds, passes=self.passes)
+        require_at_least(0, alarm_weight=self.alarm_weight, verdict_weight=self.verdict_weight)
+        require_at_least(0, place_weight=self.place_weight)
+
+
+class Loss(NamedTuple):
+    weight: float
+    value: Tensor
+
+
+class Lessons(ABC):
+    def __init__(self, settings: LessonSettings, branch: BranchSettings, batch: int) -> None:
+        self.settings, self.branch, self.batch = settings, branch, batch
+        self.keeps: list[tuple[Tensor, Tensor]] = []  # logits, and targets
+        self.alarms: list[tuple[Tensor, Tensor]] = []
+        self.verdicts: list[tuple[Tensor, Tensor]] = []
+        self.places: list[Tensor] = []
+
+    @abstractmethod
+    def label(self, episodes: Sequence[Episode], boards: Boards, reading: Reading) -> NDArray[np.bool_]:
+        """Take in one step of `batch` searches, and any finished boards after them. Returns which are dead."""
+
+    @abstractmethod
+    def stalled(self, episode: Episode, scores: Tensor, first_row: int, rng: np.random.Generator) -> None:
+        """Take in a board that is about to guess, whose rows start at `first_row` of `scores`."""
+
+    def losses(self) -> dict[str, Loss]:
+        settings, (alarms, dead) = self.settings, _joined(self.alarms)
+        return {
+            "keep": Loss(1.0, _wary_loss(*_joined(self.keeps), settings.keep_odds)),
+            "alarm": Loss(settings.alarm_weight, _wary_loss(-alarms, 1 - dead, settings.alarm_odds)),
+            "verdict": Loss(settings.verdict_weight, cross_entropy(*_joined(self.verdicts))),
+        } | ({"place": Loss(settings.place_weight, torch.stack(self.places).mean())} if self.places else {})
+
+    def _place(
+        self,
+        boards: Boards,
+        reading: Reading,
+        here: NDArray[np.bool_],
+        dead: NDArray[np.bool_],
+        taught: NDArray[np.bool_] | None = None,
+    ) -> None:
+        """Teach each variable's own alarm whether the fault is `here` [n]. One label a board is too thin a signal."""
+        if not self.settings.place_weight:
+            return
+        board = np.arange(len(dead)).repeat(np.diff(boards.node_starts))
+        # A fault that spans half the board must not drown one that spans a few cells.
+        weight = np.where(here, np.bincount(board, here).clip(min=1)[board] ** -0.5, np.where(dead, 0.2, 1.0)[board])
+        weight = weight if taught is None else weight * taught[board]
+        logits = reading.alarms[torch.from_numpy(boards.graph.speaks[:, 0].astype(np.int64))]
+        self.places.append(
+            cross_entropy(logits, _like(logits, here), _like(logits, weight), reduction="sum") / len(dead)
+        )
+
+
+class AnswerLessons(Lessons):
+    """Keep what is in the answer, and ring when it is lost. The rules are never used."""
+
+    def __init__(self, settings: LessonSettings, batch: int, trials: Trials) -> None:
+        super().__init__(settings, trials.settings, batch)
+        self.trials = trials
+
+    def label(self, episodes: Sequence[Episode], boards: Boards, reading: Reading) -> NDArray[np.bool_]:
+        dead = np.array([episode.dead for episode in episodes])
+        # On a dead board nothing is right to keep, and a decided candidate is never dropped.
+        decided = _decided(episodes)
+        taught = ~decided & ~dead.repeat(np.diff(boards.node_starts))
+        truth = np.concatenate([episode.truth[episode.nodes] for episode in episodes])
+        self.keeps.append(_among(reading.scores[:, KEEP], truth, taught))
+        searching = np.arange(len(episodes)) < self.batch
+        self.alarms.append(_among(reading.alarm, dead, searching))
+        self.verdicts.append(_among(reading.alarm, dead, ~searching))
+        # Half-way through a search, a value may be wrong without any sign of it.
+        self._place(boards, reading, decided & ~truth, dead, ~(dead & searching))
+        return dead
+
+    def stalled(self, episode: Episode, scores: Tensor, first_row: int, rng: np.random.Generator) -> None:
+        self.trials.add(episode, scores, first_row, rng)
+
+    def losses(self) -> dict[str, Loss]:
+        return super().losses() | {"branch": Loss(self.branch.weight, self.trials.loss())}
+
+
+class TeacherLessons(Lessons):
+    """Drop what the rules exclude, and ring where one is broken.
+
+    These labels hold on any board, whether it has one solution, several or none. What the rules find only after more
+    passes than are taught has no label: the network may see it early, and need not.
+    """
+
+    def __init__(self, settings: LessonSettings, branch: BranchSettings, batch: int, searches: Episodes) -> None:
+        super().__init__(settings, branch, batch)
+        self.data = searches.data
+        self.probes: list[tuple[Tensor, Tensor]] = []
+
+    def label(self, episodes: Sequence[Episode], boards: Boards, reading: Reading) -> NDArray[np.bool_]:
+        lessons = [self._teacher(episode).lesson(episode.live) for episode in episodes]
+        broken, doomed = np.array([(lesson.broken.any(), lesson.doomed) for lesson in lessons]).T
+        pairs, sizes = list(zip(episodes, lessons, strict=True)), np.diff(boards.node_starts)
+        passes = np.concatenate([lesson.ruled_out.ravel()[episode.nodes] for episode, lesson in pairs])
+        here = np.concatenate([lesson.broken[episode.nodes // episode.wiring.values] for episode, lesson in pairs])
+        is_open = ~_decided(episodes)
+
+        known = np.where(doomed.repeat(sizes), passes == 1, passes <= self.settings.passes)
+        self.keeps.append(_among(reading.scores[:, KEEP], passes == 0, is_open & known & ~broken.repeat(sizes)))
+        searching = np.arange(len(episodes)) < self.batch
+        self.alarms.append(_among(reading.alarm, broken, searching & (broken | ~doomed)))
+        self.verdicts.append(_among(reading.alarm, broken, ~searching))
+        self._place(boards, reading, here, doomed)
+        dead: NDArray[np.bool_] = doomed
+        return dead
+
+    def stalled(self, episode: Episode, scores: Tensor, first_row: int, rng: np.random.Generator) -> None:
+        """The branch head learns which pins break a rule, and of the others, which lead furthest."""
+        rows = rng.permutation(np.flatnonzero(stepwise.open_rows(episode.wiring, episode.tree)))[: self.branch.trials]
+        teacher, live = self._teacher(episode), episode.live
+        if not teacher.lesson(live).doomed:
+            progress = teacher.probe(live, episode.nodes[rows].astype(np.int64))
+            logits = scores[torch.from_numpy(first_row + rows), BRANCH]
+            self.probes.append((logits, _like(logits, np.where(np.isinf(progress), 1, 0.5 - 5 / (progress + 10)))))
+        episode.tree.graph.scores[BRANCH, : len(episode.nodes)] += self.branch.exploration * rng.gumbel(
+            size=len(episode.nodes)
+        )
+
+    def losses(self) -> dict[str, Loss]:
+        branch = cross_entropy(*_joined(self.probes)) if self.probes else torch.zeros(())
+        return super().losses() | {"branch": Loss(self.branch.weight, branch)}
+
+    def _teacher(self, episode: Episode) -> Teacher:
+        episode.teacher = episode.teacher or self.data.task.teacher(self.data.pairs[episode.example][0])
+        return episode.teacher
+
+
+def _decided(episodes: Sequence[Episode]) -> NDArray[np.bool_]:
+    return np.concatenate([episode.tree.graph.decided[: len(episode.nodes)] for episode in episodes])
+
+
+def _like(tensor: Tensor, array: np.ndarray) -> Tensor:
+    return torch.from_numpy(array.astype(np.float32)).to(tensor.device)
+
+
+def _among(logits: Tensor, targets: NDArray[np.bool_], taught: NDArray[np.bool_]) -> tuple[Tensor, Tensor]:
+    rows = np.flatnonzero(taught)
+    return logits.index_select(0, torch.from_numpy(rows).to(logits.device)), _like(logits, targets[rows])
+
+
+def _joined(pairs: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    return torch.cat([logits for logits, _ in pairs]), torch.cat([targets for _, targets in pairs])
+
+
+def _wary_loss(logits: Tensor, truth: Tensor, odds: float) -> Tensor:
+    """Cross-entropy that is steepest where the truth is 1 against `odds`, which is where search decides.
+
+    The best logit is the calibrated one whatever the odds. At even odds, the noise from what cannot be
+    known drowns the pull on what can.
+    """
+    summed = cross_entropy(logits + math.log(odds), truth, pos_weight=logits.new_tensor(odds), reduction="sum")
+    return summed / (max(len(logits), 1) * (1 + math.log(odds)))

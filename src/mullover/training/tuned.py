@@ -1,0 +1,34 @@
+"""The narrower's settings for each task, where they are not those that suit Sudoku.
+
+On these boards a fault is a few cells among hundreds. The losses on a whole board's alarm are then mostly noise, so
+they are kept light, and the alarm is taught cell by cell.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+_MAZE: Mapping[str, Any] = {
+    **{"width": 32, "hidden": 32, "rounds": 2, "channels": 1, "batch": 4, "unroll": 1, "finished_boards": 2},
+    **{"head_starts": 0.8, "longest_episode": 10, "longest_astray": 2, "keep_odds": 20.0},
+    **{"alarm_weight": 0.003, "verdict_weight": 0.01, "place_weight": 0.05, "branch.weight": 0.0},
+    **{"learning_rate": 0.008, "outer_rate": 0.02},
+    **{"default_steps": 6000, "validate_every": 3000, "validation_budget": 500},
+    **{"policy.fewest_drops": 1, "policy.patience": 1, "policy.most_trees": 3},
+}
+_PENCIL: Mapping[str, Any] = {
+    **{"teacher": True, "width": 32, "hidden": 64, "rounds": 3, "batch": 10, "unroll": 2, "finished_boards": 2},
+    **{"head_starts": 0.6, "false_starts": 0.3, "longest_episode": 40, "longest_astray": 6, "keep_odds": 10.0},
+    **{"alarm_weight": 0.02, "verdict_weight": 0.01, "place_weight": 0.1},
+    **{"branch.weight": 0.1, "branch.exploration": 0.5, "branch.trials": 8},
+    **{"learning_rate": 0.005, "outer_rate": 0.015, "weight_decay": 0.01, "decay_after": 1000},
+    **{"generated_puzzles": 10_000, "validation_puzzles": 100, "validate_every": 2000, "default_steps": 20_000},
+    **{"policy.fewest_drops": 1, "policy.patience": 1, "policy.skip_settled": False, "policy.drop_below": -4.0},
+}
+
+NARROWERS: Mapping[str, Mapping[str, Any]] = {
+    "maze": _MAZE,
+    "lightup": {**_PENCIL, "width": 16, "hidden": 32, "rounds": 2},
+    "nurikabe": _PENCIL,
+    "tapa": _PENCIL,
+    "heyawake": _PENCIL,
+}
