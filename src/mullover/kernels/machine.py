@@ -35,6 +35,9 @@ class Policy(NamedTuple):
     grudge: float = 0.0  # by how much a variable's rises when a pin on it fails under a guess
     fading: float = 0.95
     mode: int = 0
+    growth: float = 2.0
+    wipe_every: int = 1
+    doubt: float = 0.0
     budget: int = 200_000  # steps for one puzzle, unless the user gives another
 
 
@@ -196,8 +199,8 @@ def react(wiring: Wiring, policy: Policy, tree: Tree) -> None:
         _try_next(wiring, policy, tree)
     elif counters[STATUS] == Status.STALLED:
         _remember_best(wiring, tree)
-        if counters[STEPS] - counters[BEGAN] > policy.restart_after * 2.0 ** (counters[RESTARTS] - counters[EXHAUSTED]):
-            _restart(tree)  # an early wrong guess can cost more to refute than a new start does
+        if counters[STEPS] - counters[BEGAN] > policy.restart_after * policy.growth ** (counters[RESTARTS] - counters[EXHAUSTED]):
+            _restart(tree, np.int64((counters[RESTARTS] + 1) % policy.wipe_every > 0))  # an early wrong guess can cost more to refute than a new start does
         else:
             _save(wiring, policy, tree)
             counters[PROBES_LEFT] = policy.deep_probes if counters[DEPTH] else policy.probes
@@ -223,7 +226,7 @@ def back_out(tree: Tree) -> None:
     counters = tree.counters
     if counters[DEPTH] == 0:
         counters[EXHAUSTED] += 1
-        _restart(tree)
+        _restart(tree, np.int64(0))
         return
     node = _undo(tree)
     tree.gone[node] = counters[DEPTH] + 1
@@ -284,7 +287,7 @@ def _save(wiring: Wiring, policy: Policy, tree: Tree) -> None:
         tree.survived[node] = np.floor(tree.survived[node])
         if is_open(wiring, tree, row):
             noise = policy.noise * _uniform(tree, row) if tree.counters[RESTARTS] else 0.0
-            tree.appeal[node] = graph.scores[BRANCH, row] + noise + policy.grudge * tree.trouble[node // wiring.values]
+            tree.appeal[node] = graph.scores[BRANCH, row] - policy.doubt * graph.scores[KEEP, row] + noise + policy.grudge * tree.trouble[node // wiring.values]
     tree.frames[depth + 1, 1] = start + graph.size[0]
 
 
@@ -314,10 +317,10 @@ def _try_next(wiring: Wiring, policy: Policy, tree: Tree) -> None:
 
 
 @inner
-def _restart(tree: Tree) -> None:
+def _restart(tree: Tree, kept: Index) -> None:
     counters = tree.counters
     for node in range(len(tree.gone)):
-        tree.gone[node] = min(tree.gone[node], 0)
+        tree.gone[node] = 0 if tree.gone[node] > kept else tree.gone[node]
     tree.latent[:] = 0
     counters[RESTARTS] += 1
     tree.survived[:] = 0

@@ -15,6 +15,7 @@ from mullover.tasks.base import Answer
 from mullover.tasks.structure import Structure
 from mullover.tasks.teaching import Teacher
 
+_MISTAKES = 200  # that wait to be replayed
 _LASTING = ("counters", "gone", "latent", "frames", "saved_nodes", "saved_latent")
 
 
@@ -25,11 +26,14 @@ class EpisodeSettings:
     longest_astray: int = 12  # steps on dead boards before a search is put back on the way
     head_starts: float = 0.0  # the share of searches that begin with part of the answer shown
     false_starts: float = 0.0  # the share of those whose answer is spoiled
+    flips: float = 0.0  # the most, as a share of the variables, that are changed at random in such a start as well
+    replays: float = 0.0  # the share of searches that begin where the network lately made a costly mistake
 
     def __post_init__(self) -> None:
         require_at_least(1, batch=self.batch)
         require_at_least(0, longest_episode=self.longest_episode, longest_astray=self.longest_astray)
         require_between(0, 1, head_starts=self.head_starts, false_starts=self.false_starts)
+        require_between(0, 1, flips=self.flips, replays=self.replays)
 
 
 @dataclass(eq=False)
@@ -64,13 +68,17 @@ def begin(
     shown: float = 0.0,
     spoiled: bool = False,
     rng: np.random.Generator | None = None,
+    flips: float = 0.0,
 ) -> Episode:
     """A search from the puzzle, with about the share `shown` of its answer, or of a spoiled one, filled in."""
     puzzle, answer = data.pairs[example]
     structure, live = data.task.encoding.structure(puzzle), data.task.encoding.candidates(puzzle)
     wiring, values = wire(structure), np.arange(structure.values)
     if shown and rng:
-        filled = (spoil(answer, live, wiring, rng) if spoiled else answer)[:, None] == values
+        given = spoil(answer, live, wiring, rng) if spoiled else answer
+        if spoiled and flips:
+            given = np.where(rng.random(len(given)) < flips * rng.random(), (live * rng.random(live.shape)).argmax(1), given)
+        filled = given[:, None] == values
         live = filled if shown >= 1 else np.where(_patch(len(answer), shown, rng)[:, None], filled, live)
     return Episode(example, structure, wiring, new_tree(wiring, live, width, 0), (answer[:, None] == values).ravel())
 
@@ -120,7 +128,11 @@ class Episodes:
 
     def __init__(self, data: Dataset, width: int, settings: EpisodeSettings, rng: np.random.Generator) -> None:
         self.data, self.width, self.settings = data, width, settings
+        self.mistakes: list[tuple[int, NDArray[np.bool_]]] = []  # an example, and its live candidates
         self.current = [self._fresh(rng) for _ in range(settings.batch)]
+
+    def note_mistake(self, episode: Episode) -> None:
+        self.mistakes = [*self.mistakes[1 - _MISTAKES :], (episode.example, episode.live)]
 
     def move_on(self, slot: int, policy: Policy, was_dead: bool, rng: np.random.Generator) -> bool:
         """Finish the step of one search. True if its latent is still the one that the network just wrote."""
@@ -145,6 +157,9 @@ class Episodes:
         arrays = {"episodes": np.array([(episode.example, episode.astray) for episode in self.current])}
         for slot, episode in enumerate(self.current):
             arrays |= {f"episodes/{slot}/{name}": getattr(episode.tree, name) for name in _LASTING}
+        if self.mistakes:
+            arrays["mistakes"] = np.array([(example, live.size) for example, live in self.mistakes])
+            arrays["mistakes/live"] = np.concatenate([live.ravel() for _, live in self.mistakes])
         return arrays
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
@@ -152,9 +167,19 @@ class Episodes:
             episode = self.current[slot] = begin(self.data, example, self.width)
             lasting = {name: state[f"episodes/{slot}/{name}"].copy() for name in _LASTING}
             episode.tree, episode.astray = episode.tree._replace(**lasting), astray  # type: ignore[arg-type]
+        if "mistakes" in state:
+            examples, sizes = state["mistakes"].T
+            self.mistakes = list(zip(examples.tolist(), np.split(state["mistakes/live"], sizes.cumsum()[:-1]), strict=True))
 
     def _fresh(self, rng: np.random.Generator) -> Episode:
         example, settings = int(rng.integers(len(self.data.pairs))), self.settings
+        if self.mistakes and rng.random() < settings.replays:
+            example, live = self.mistakes.pop(rng.integers(len(self.mistakes)))
+            episode = begin(self.data, example, self.width)
+            episode.tree = new_tree(episode.wiring, live.reshape(-1, episode.wiring.values), self.width, 0)
+            return episode
         if settings.head_starts and rng.random() < settings.head_starts:
-            return begin(self.data, example, self.width, rng.random(), rng.random() < settings.false_starts, rng)
+            shown, spoiled = rng.random(), rng.random() < settings.false_starts
+            shown = min(1.0, 1.5 * shown) if spoiled and settings.flips else shown
+            return begin(self.data, example, self.width, shown, spoiled, rng, settings.flips)
         return begin(self.data, example, self.width)

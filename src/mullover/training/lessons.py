@@ -20,6 +20,9 @@ from mullover.tasks.teaching import Teacher
 from mullover.training.branching import BranchSettings, Trials
 from mullover.training.episodes import Episode, Episodes
 
+_FEW = 2
+_SURE = 2.0  # a logit
+
 
 @dataclass(frozen=True, kw_only=True)
 class LessonSettings:
@@ -28,7 +31,9 @@ class LessonSettings:
     alarm_weight: float = 0.3
     verdict_weight: float = 0.1
     place_weight: float = 0.0  # of showing where a board is wrong
-    passes: int = 2  # with a teacher: how many passes of its deductions are taught
+    # With a teacher: how many passes of its deductions are taught. The first alone is as clear on a dead board as on
+    # any other, so with 1, every cell of every board is taught alike.
+    passes: int = 2
 
     def __post_init__(self) -> None:
         require_at_least(1, keep_odds=self.keep_odds, alarm_odds=self.alarm_odds, passes=self.passes)
@@ -42,8 +47,8 @@ class Loss(NamedTuple):
 
 
 class Lessons(ABC):
-    def __init__(self, settings: LessonSettings, branch: BranchSettings, batch: int) -> None:
-        self.settings, self.branch, self.batch = settings, branch, batch
+    def __init__(self, settings: LessonSettings, branch: BranchSettings, searches: Episodes) -> None:
+        self.settings, self.branch, self.searches, self.batch = settings, branch, searches, len(searches.current)
         self.keeps: list[tuple[Tensor, Tensor]] = []  # logits, and targets
         self.alarms: list[tuple[Tensor, Tensor]] = []
         self.verdicts: list[tuple[Tensor, Tensor]] = []
@@ -65,32 +70,36 @@ class Lessons(ABC):
             "verdict": Loss(settings.verdict_weight, cross_entropy(*_joined(self.verdicts))),
         } | ({"place": Loss(settings.place_weight, torch.stack(self.places).mean())} if self.places else {})
 
-    def _place(
+    def _place(self, boards: Boards, reading: Reading, here: NDArray[np.bool_], weight: NDArray[np.float64]) -> None:
+        """Teach each variable's own alarm whether a fault is `here` [n]. One label a board is too thin a signal."""
+        if self.settings.place_weight:
+            logits = reading.alarms[torch.from_numpy(boards.graph.speaks[:, 0].astype(np.int64))]
+            summed = cross_entropy(logits, _like(logits, here), _like(logits, weight), reduction="sum")
+            self.places.append(summed / len(reading.alarm))
+
+    def _note_mistakes(
         self,
+        episodes: Sequence[Episode],
         boards: Boards,
         reading: Reading,
-        here: NDArray[np.bool_],
+        kept: NDArray[np.bool_],
+        judged: NDArray[np.bool_],
         dead: NDArray[np.bool_],
-        taught: NDArray[np.bool_] | None = None,
     ) -> None:
-        """Teach each variable's own alarm whether the fault is `here` [n]. One label a board is too thin a signal."""
-        if not self.settings.place_weight:
-            return
-        board = np.arange(len(dead)).repeat(np.diff(boards.node_starts))
-        # A fault that spans half the board must not drown one that spans a few cells.
-        weight = np.where(here, np.bincount(board, here).clip(min=1)[board] ** -0.5, np.where(dead, 0.2, 1.0)[board])
-        weight = weight if taught is None else weight * taught[board]
-        logits = reading.alarms[torch.from_numpy(boards.graph.speaks[:, 0].astype(np.int64))]
-        self.places.append(
-            cross_entropy(logits, _like(logits, here), _like(logits, weight), reduction="sum") / len(dead)
-        )
+        """Those that would cost a search its answer: a wrong drop, a false alarm, a wrong verdict."""
+        if self.searches.settings.replays:
+            keep, alarm = (x.detach().cpu().numpy() for x in (reading.scores[:, KEEP], reading.alarm))
+            starts = boards.node_starts[:-1]
+            dropped, finished = np.logical_or.reduceat(kept & (keep < -_SURE), starts), np.logical_and.reduceat(_decided(episodes), starts)
+            for b in np.flatnonzero(dropped | (judged & np.where(finished, (alarm > 0) != dead, ~dead & (alarm > _SURE)))):
+                self.searches.note_mistake(episodes[b])
 
 
 class AnswerLessons(Lessons):
     """Keep what is in the answer, and ring when it is lost. The rules are never used."""
 
-    def __init__(self, settings: LessonSettings, batch: int, trials: Trials) -> None:
-        super().__init__(settings, trials.settings, batch)
+    def __init__(self, settings: LessonSettings, searches: Episodes, trials: Trials) -> None:
+        super().__init__(settings, trials.settings, searches)
         self.trials = trials
 
     def label(self, episodes: Sequence[Episode], boards: Boards, reading: Reading) -> NDArray[np.bool_]:
@@ -103,8 +112,12 @@ class AnswerLessons(Lessons):
         searching = np.arange(len(episodes)) < self.batch
         self.alarms.append(_among(reading.alarm, dead, searching))
         self.verdicts.append(_among(reading.alarm, dead, ~searching))
-        # Half-way through a search, a value may be wrong without any sign of it.
-        self._place(boards, reading, decided & ~truth, dead, ~(dead & searching))
+        # Half-way through a search, or amid many other wrong values, one may be wrong without any sign of it.
+        wrong, starts = decided & ~truth, boards.node_starts[:-1]
+        finished = np.logical_and.reduceat(decided, starts)
+        clear = ~dead | (finished & (np.add.reduceat(wrong, starts, dtype=int) <= _FEW))
+        self._place(boards, reading, wrong, _place_weights(boards, wrong, dead) * clear.repeat(np.diff(boards.node_starts)))
+        self._note_mistakes(episodes, boards, reading, truth & taught, finished | ~dead, dead)
         return dead
 
     def stalled(self, episode: Episode, scores: Tensor, first_row: int, rng: np.random.Generator) -> None:
@@ -121,8 +134,8 @@ class TeacherLessons(Lessons):
     passes than are taught has no label: the network may see it early, and need not.
     """
 
-    def __init__(self, settings: LessonSettings, branch: BranchSettings, batch: int, searches: Episodes) -> None:
-        super().__init__(settings, branch, batch)
+    def __init__(self, settings: LessonSettings, branch: BranchSettings, searches: Episodes) -> None:
+        super().__init__(settings, branch, searches)
         self.data = searches.data
         self.probes: list[tuple[Tensor, Tensor]] = []
 
@@ -134,12 +147,15 @@ class TeacherLessons(Lessons):
         here = np.concatenate([lesson.broken[episode.nodes // episode.wiring.values] for episode, lesson in pairs])
         is_open = ~_decided(episodes)
 
+        alike = self.settings.passes == 1
         known = np.where(doomed.repeat(sizes), passes == 1, passes <= self.settings.passes)
-        self.keeps.append(_among(reading.scores[:, KEEP], passes == 0, is_open & known & ~broken.repeat(sizes)))
+        kept, known = (passes != 1, is_open) if alike else (passes == 0, is_open & known & ~broken.repeat(sizes))
+        self.keeps.append(_among(reading.scores[:, KEEP], kept, known))
         searching = np.arange(len(episodes)) < self.batch
         self.alarms.append(_among(reading.alarm, broken, searching & (broken | ~doomed)))
         self.verdicts.append(_among(reading.alarm, broken, ~searching))
-        self._place(boards, reading, here, doomed)
+        self._place(boards, reading, here, np.ones(len(here)) if alike else _place_weights(boards, here, doomed))
+        self._note_mistakes(episodes, boards, reading, kept & known, broken | ~doomed, broken)
         dead: NDArray[np.bool_] = doomed
         return dead
 
@@ -162,6 +178,12 @@ class TeacherLessons(Lessons):
     def _teacher(self, episode: Episode) -> Teacher:
         episode.teacher = episode.teacher or self.data.task.teacher(self.data.pairs[episode.example][0])
         return episode.teacher
+
+
+def _place_weights(boards: Boards, here: NDArray[np.bool_], dead: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """A fault that spans half the board must not drown one of a few cells, and on a dead board a stray ring is no harm."""
+    board = np.arange(len(dead)).repeat(np.diff(boards.node_starts))
+    return np.where(here, np.bincount(board, here).clip(min=1)[board] ** -0.5, np.where(dead, 0.2, 1.0)[board])
 
 
 def _decided(episodes: Sequence[Episode]) -> NDArray[np.bool_]:

@@ -119,12 +119,13 @@ class NarrowerRecipe(Recipe):
         return {"loss": loss.item()} | parts | {"flops": self._flops}
 
     def _losses(self, step: int, rng: np.random.Generator) -> dict[str, Loss]:
-        settings, policy, batch = self.settings, self.settings.policy, self.settings.batch
+        # A probe's boards are those of a guess, so training loses nothing by plain guessing, and gets deeper.
+        settings, policy, batch = self.settings, self.settings.policy._replace(probes=0, deep_probes=0, grudge=0.0, mode=int(self.settings.policy.mode == 1)), self.settings.batch
         now = FusedNarrower(self.shape, policy, to_arrays(self.network.state_dict()), threads=1)
         trials = Trials(settings.branch, now, self._pool)
-        lessons: Lessons = AnswerLessons(settings, batch, trials)
+        lessons: Lessons = AnswerLessons(settings, self.episodes, trials)
         if settings.teacher:
-            lessons = TeacherLessons(settings, settings.branch, batch, self.episodes)
+            lessons = TeacherLessons(settings, settings.branch, self.episodes)
         carried, slopes = _Carried(torch.zeros(0, settings.width, device=self.device), {}), dict[Episode, Tensor]()
         for turn in range(settings.unroll):
             # Without finished boards the alarm learns only "fuller means deader", and rejects every solution.

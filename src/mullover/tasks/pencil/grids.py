@@ -63,7 +63,7 @@ def split(rows: Sequence[str]) -> Cells:
 def blocks(lines: Sequence[tuple[int, str]], notation: Notation) -> Iterator[Block]:
     """Rows with nothing between them: one grid, or Heyawake's clues and room map."""
     first, rows = lines[0][0], [text for _, text in lines]
-    stated = re.fullmatch(r"\s*([0-9]{1,3})\s*[x\s]\s*([0-9]{1,3})\s*", rows[0])
+    stated = re.fullmatch(r"\s*([0-9]{1,3}) *[x ] *([0-9]{1,3}) *", rows[0])
     size = None
     if stated and (len(rows) == 1 or len(split(rows[1:])[0]) > 3):
         size, rows = (int(stated[1]), int(stated[2])), rows[1:]

@@ -62,9 +62,10 @@ def _form(text: str, notation: Notation) -> str:
         return "urls"
     if text.strip().startswith("pzprv3"):
         return "saved"
-    if not grids.is_row(text, notation):
-        return "title"
-    return "board" if "/" in text else "row"
+    rows = [row for row in text.split("/") if row.strip()]
+    if "/" in text and len(rows) > 1 and not text.lstrip().startswith("//"):
+        return "board" if all(grids.is_row(row, notation) for row in rows) else "title"
+    return "row" if grids.is_row(text, notation) else "title"
 
 
 def _line(form: str, number: int, text: str, notation: Notation) -> Iterator[Entry | records.OtherType]:
