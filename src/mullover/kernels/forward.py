@@ -217,6 +217,8 @@ def _read_heads(weights: Weights, graph: Graph, latent: Matrix, space: Workspace
         for column in range(0, hidden, LANES):
             terms = fma(maximum(load(space.said, group, column), 0.0), load(weights.alarm, 0, column), terms)
         alarms[0, group] = np.float32(HEAD_GAIN) * (total(terms) + weights.alarm[0, hidden])
+    for row in range(nodes):
+        graph.alarms[row] = alarms[0, graph.speaks[row, 0]] + np.float32(ALARM_SHIFT)
 
     store(alarms, 0, groups, splat(-np.inf))  # fills up the last vector
     odds = splat(0.0)

@@ -25,6 +25,7 @@ class Graph(NamedTuple):
     hears: NDArray[np.uint32]  # [N, R]; unless there are only `Groups`, a row's sinks stand last
     kind_starts: NDArray[np.int64]  # [K + 1]: the first packed group of each kind, then the sink
     scores: NDArray[np.float32]  # [HEADS, N]: what the network said of each row
+    alarms: NDArray[np.float32]  # [N]: and its logit that a rule is broken at each row's variable
     members: NDArray[np.int32]  # scratch, for each group
     packed: NDArray[np.uint32]  # scratch, for each group
     region: NDArray[np.int32]  # scratch [2, V]
@@ -41,6 +42,7 @@ def new_graph(wiring: Wiring) -> Graph:
         hears=speaks if wiring.only_groups else np.empty_like(speaks),
         kind_starts=np.empty_like(wiring.kind_starts),
         scores=np.empty((HEADS, nodes), np.float32),
+        alarms=np.empty(nodes, np.float32),
         members=np.empty(groups, np.int32),
         packed=np.empty(groups, np.uint32),
         region=np.empty((2, nodes // wiring.values), np.int32),

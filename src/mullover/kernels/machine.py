@@ -35,6 +35,8 @@ class Policy(NamedTuple):
     grudge: float = 0.0  # by how much a variable's rises when a pin on it fails under a guess
     fading: float = 0.95
     mode: int = 0
+    blame: float = 0.0
+    own_blame: float = 1.0
     growth: float = 2.0
     wipe_every: int = 1
     doubt: float = 0.0
@@ -86,8 +88,11 @@ class Tree(NamedTuple):
 def new_tree(wiring: Wiring, live: NDArray[np.bool_], width: int, key: int, *, traced: bool = False) -> Tree:
     """A search from the candidates `live` [V, values]. `key` seeds its noise."""
     nodes = len(wiring.speaks)
-    if live.shape != (nodes // wiring.values, wiring.values) or not live.any(1).all():
+    if live.shape != (wiring.own, wiring.values) or not live.any(1).all():
         raise ValueError("the candidates must fit the structure, with at least one for each variable")
+    live = live[wiring.originals]
+    if (live[wiring.own :].sum(1) > 1).any():
+        raise ValueError("only a given variable can have copies")
     counters = np.zeros(PROBES_LEFT + 1, np.int64)
     counters[FEWEST], counters[KEY] = nodes + 1, key
     return Tree(
@@ -192,7 +197,13 @@ def react(wiring: Wiring, policy: Policy, tree: Tree) -> None:
         if policy.grudge and counters[DEPTH] > counters[PROBING]:
             for variable in range(len(tree.trouble)):
                 tree.trouble[variable] *= policy.fading
-            tree.trouble[tree.frames[counters[DEPTH] - 1, 0] // wiring.values] += 1
+            tree.trouble[tree.frames[counters[DEPTH] - 1, 0] // wiring.values] += policy.own_blame
+            total = 1e-3
+            for row in range(tree.graph.size[0]):
+                total += tree.graph.alarms[row] > -1
+            for row in range(tree.graph.size[0]):
+                if tree.graph.alarms[row] > -1:
+                    tree.trouble[tree.graph.nodes[row] // wiring.values] += policy.blame / total**0.5
         back_out(tree)
     elif counters[STATUS] == Status.STALLED and counters[PROBING]:
         _release(wiring, tree)

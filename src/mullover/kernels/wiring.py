@@ -22,6 +22,8 @@ class Wiring(NamedTuple):
 
     values: int
     carried: bool
+    own: int  # how many of the variables are the puzzle's own, and not copies
+    originals: NDArray[np.int64]  # [V]: which of those each stands for
     only_groups: bool  # every relation is a `Groups`
     features: NDArray[np.float32]  # [N, F]
     speaks: NDArray[np.uint32]  # [N, R]; for `Regions`, the group of a region that starts at this node
@@ -73,7 +75,10 @@ def _wire(structure: Structure) -> Wiring:
     for table, relation in zip(links, regions, strict=True):
         table[:, : relation.links.shape[1]] = relation.links
     features = np.zeros((nodes, 0)) if structure.features is None else structure.features
+    copies = np.zeros(0, np.int64) if structure.copies is None else structure.copies.astype(np.int64)
     return Wiring(
+        own=structure.variables - len(copies),
+        originals=np.append(np.arange(structure.variables - len(copies)), copies),
         values=structure.values,
         carried=structure.carried,
         only_groups=all(isinstance(relation, Groups) for relation in relations),

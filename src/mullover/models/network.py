@@ -150,8 +150,10 @@ def join(searches: Sequence[tuple[Wiring, Tree]], device: torch.device) -> Board
 def hand_back(boards: Boards, reading: Reading, trees: Sequence[Tree]) -> None:
     """Write what the network said into the searches, as the fused kernel does."""
     latent, scores, alarm = (x.detach().cpu().numpy() for x in (reading.latent, reading.scores, reading.alarm))
+    alarms = reading.alarms.detach().cpu().numpy()[boards.graph.speaks[:, 0]]
     for b, tree in enumerate(trees):
         start, stop = boards.node_starts[b : b + 2]
         tree.latent[tree.graph.nodes[: stop - start]] = latent[start:stop]
         tree.graph.scores[:, : stop - start] = scores[start:stop].T
+        tree.graph.alarms[: stop - start] = alarms[start:stop]
         tree.alarm[0] = alarm[b]

@@ -43,12 +43,12 @@ class Backtrack(Search):
             yield work
             tree = work.tree
             attempt.guesses, status = int(tree.counters[GUESSES]), int(tree.counters[STATUS])
-            attempt.best = rejected or Proposal(tree.best.copy())
+            attempt.best = rejected or Proposal(tree.best[: wiring.own].copy())
             if attempt.trace is not None:
                 attempt.trace += _take_events(tree, wiring.values)
 
             if status == Status.FINISHED:
-                answer = (tree.gone == 0).reshape(live.shape).argmax(1)
+                answer = (tree.gone[: live.size] == 0).reshape(live.shape).argmax(1)
                 proposal = Proposal(answer, -float(tree.alarm[0]))
                 if rejected is None or proposal.confidence > rejected.confidence:
                     attempt.best = rejected = proposal

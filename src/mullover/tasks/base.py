@@ -164,6 +164,10 @@ class Task(ABC, Generic[P]):
         """A new puzzle and its answer. It may be called from several threads at once."""
         raise MulloverError(f"the task {self.name} has no generator")
 
+    def excerpt(self, puzzle: P, answer: Answer, rng: np.random.Generator) -> tuple[P, Answer]:
+        """A smaller example that is cut from this one without solving anything, for training."""
+        raise MulloverError(f"the task {self.name} has no excerpts; leave that setting at 0")
+
     def sketch(self, rng: np.random.Generator) -> tuple[P, Answer]:
         """The same for training with a teacher, which does not need the answer to be the only one."""
         return self.generate(rng)

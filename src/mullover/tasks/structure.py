@@ -81,10 +81,15 @@ class Structure:
     features: NDArray[np.floating] | None = None  # [N, F]: such as a cell's clue
     carried: bool = True  # whether a node's latent lasts from one step to the next
     waves: Waves | None = None
+    # Given variables that stand in the graph once more, as its last ones, each with links and a latent of its own.
+    # A copy for each cell around a clue lets one set of weights serve all those cells.
+    copies: NDArray[np.integer] | None = None
 
     def __post_init__(self) -> None:
         nodes = self.variables * self.values
         _require_features(self.features, nodes)
+        if self.copies is not None and len(self.copies):
+            _require_table("copies", self.copies, len(self.copies), self.variables - len(self.copies), (1,))
         if self.waves is not None:
             _require_features(self.waves.features, self.variables)
             _require_table("waves", self.waves.links, self.variables, self.variables, (2,))

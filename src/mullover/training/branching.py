@@ -58,7 +58,7 @@ class Trials:
         nodes, gone, latent = tree.graph.nodes[rows].astype(np.int64), tree.gone.copy(), tree.latent.copy()
 
         def try_them() -> NDArray[np.float64]:
-            spare = new_tree(wiring, (gone == 0).reshape(-1, wiring.values), narrower.shape.width, key=0)
+            spare = new_tree(wiring, (gone == 0).reshape(-1, wiring.values)[: wiring.own], narrower.shape.width, key=0)
             space, steps = narrower.workspace(wiring), self.settings.steps
             got = fused.look_ahead(narrower.weights, wiring, narrower.policy, gone, latent, nodes, spare, space, steps)
             self.flops += int(spare.counters[FLOPS])

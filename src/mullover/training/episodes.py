@@ -53,7 +53,7 @@ class Episode:
 
     @property
     def live(self) -> NDArray[np.bool_]:
-        return (self.tree.gone == 0).reshape(-1, self.wiring.values)
+        return (self.tree.gone == 0).reshape(-1, self.wiring.values)[: self.wiring.own]
 
     @property
     def nodes(self) -> NDArray[np.uint32]:
@@ -80,7 +80,8 @@ def begin(
             given = np.where(rng.random(len(given)) < flips * rng.random(), (live * rng.random(live.shape)).argmax(1), given)
         filled = given[:, None] == values
         live = filled if shown >= 1 else np.where(_patch(len(answer), shown, rng)[:, None], filled, live)
-    return Episode(example, structure, wiring, new_tree(wiring, live, width, 0), (answer[:, None] == values).ravel())
+    truth = answer[wiring.originals, None] == values
+    return Episode(example, structure, wiring, new_tree(wiring, live, width, 0), truth.ravel())
 
 
 def _patch(count: int, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:
@@ -98,7 +99,7 @@ def spoil(answer: Answer, candidates: NDArray[np.bool_], wiring: Wiring, rng: np
     if wiring.values == 2:
         return _spoil_shading(answer, candidates.all(1), wiring, rng)
     spoiled, variable = answer.copy(), rng.integers(len(answer))
-    groups = wiring.speaks[:: wiring.values]  # of each variable's first candidate
+    groups = wiring.speaks[:: wiring.values][: wiring.own]  # of each variable's first candidate
     shared = (groups == groups[variable]).sum(1) + rng.random(len(answer))
     other = np.where(answer != answer[variable], shared, -1).argmax()
     if rng.random() < 0.5 and answer[other] != answer[variable]:
@@ -118,7 +119,7 @@ def _spoil_shading(answer: Answer, free: NDArray[np.bool_], wiring: Wiring, rng:
         spoiled[variable] = 1 - answer[variable]
         heard = np.zeros(wiring.kind_starts[-1] + 1, np.bool_)
         heard[wiring.hears[2 * variable]], heard[-1] = True, False
-        near = heard[wiring.speaks[::2]].any(1) & (spoiled == answer)
+        near = heard[wiring.speaks[::2][: wiring.own]].any(1) & (spoiled == answer)
         variable = (2 * free + near + rng.random(len(answer))).argmax()
     return spoiled
 

@@ -21,7 +21,7 @@ from mullover.training.branching import BranchSettings, Trials
 from mullover.training.episodes import Episode, Episodes
 
 _FEW = 2
-_SURE = 2.0  # a logit
+_SURE_DROP, _SURE_ALARM = -5.0, 2.0  # logits; a milder error is mostly bad luck on what cannot be known
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,8 +90,8 @@ class Lessons(ABC):
         if self.searches.settings.replays:
             keep, alarm = (x.detach().cpu().numpy() for x in (reading.scores[:, KEEP], reading.alarm))
             starts = boards.node_starts[:-1]
-            dropped, finished = np.logical_or.reduceat(kept & (keep < -_SURE), starts), np.logical_and.reduceat(_decided(episodes), starts)
-            for b in np.flatnonzero(dropped | (judged & np.where(finished, (alarm > 0) != dead, ~dead & (alarm > _SURE)))):
+            dropped, finished = np.logical_or.reduceat(kept & (keep < _SURE_DROP), starts), np.logical_and.reduceat(_decided(episodes), starts)
+            for b in np.flatnonzero(dropped | (judged & np.where(finished, (alarm > 0) != dead, ~dead & (alarm > _SURE_ALARM)))):
                 self.searches.note_mistake(episodes[b])
 
 
@@ -142,9 +142,10 @@ class TeacherLessons(Lessons):
     def label(self, episodes: Sequence[Episode], boards: Boards, reading: Reading) -> NDArray[np.bool_]:
         lessons = [self._teacher(episode).lesson(episode.live) for episode in episodes]
         broken, doomed = np.array([(lesson.broken.any(), lesson.doomed) for lesson in lessons]).T
-        pairs, sizes = list(zip(episodes, lessons, strict=True)), np.diff(boards.node_starts)
-        passes = np.concatenate([lesson.ruled_out.ravel()[episode.nodes] for episode, lesson in pairs])
-        here = np.concatenate([lesson.broken[episode.nodes // episode.wiring.values] for episode, lesson in pairs])
+        rows = [(e.wiring.originals[e.nodes // e.wiring.values], e.nodes % e.wiring.values) for e in episodes]
+        pairs, sizes = list(zip(rows, lessons, strict=True)), np.diff(boards.node_starts)
+        passes = np.concatenate([lesson.ruled_out[variables, values] for (variables, values), lesson in pairs])
+        here = np.concatenate([lesson.broken[variables] for (variables, _), lesson in pairs])
         is_open = ~_decided(episodes)
 
         alike = self.settings.passes == 1

@@ -52,6 +52,7 @@ class NarrowerSettings(Settings, EpisodeSettings, LessonSettings):
     rounds: int = 1
     channels: int = 4  # of the waves, if the task has links for them
     teacher: bool = False  # label states by the task's rules, and not by the answers
+    excerpts: int = 0  # smaller examples that are cut from each, if the task can
     unroll: int = 4  # the searches' steps in one update
     finished_boards: int = 4  # in each update; every other one is spoiled
     learning_rate: float = 0.02
@@ -67,7 +68,7 @@ class NarrowerSettings(Settings, EpisodeSettings, LessonSettings):
         check_policy(self.policy)
         require_at_least(1, validation_budget=self.validation_budget, unroll=self.unroll, decay_after=self.decay_after)
         require_at_least(2, finished_boards=self.finished_boards)
-        require_at_least(0, learning_rate=self.learning_rate, weight_decay=self.weight_decay)
+        require_at_least(0, excerpts=self.excerpts, learning_rate=self.learning_rate, weight_decay=self.weight_decay)
 
     @property
     def takes_sketches(self) -> bool:
@@ -81,7 +82,10 @@ class NarrowerRecipe(Recipe):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"small": {}}  # it is small as it is
 
     def __init__(self, settings: NarrowerSettings, data: Dataset, seed: int, device: str) -> None:
-        self.settings, self.data, self.seed = settings, data, seed
+        self.settings, self.seed = settings, seed
+        rng = np.random.default_rng([0, 0, seed, 1])
+        excerpts = [data.task.excerpt(*pair, rng) for pair in data.pairs for _ in range(settings.excerpts)]
+        self.data = data = replace(data, pairs=[*data.pairs, *excerpts])
         if settings.teacher and not data.task.has_teacher:
             raise MulloverError(f"the task {data.task.name} has no teacher; leave the setting teacher false")
         # The searches run on the CPU between any two steps, and the network is too small to gain from a GPU.

@@ -9,7 +9,7 @@ from typing import Any
 
 _MAZE: Mapping[str, Any] = {
     **{"width": 32, "hidden": 32, "rounds": 2, "channels": 1, "batch": 6, "unroll": 1, "finished_boards": 2},
-    **{"head_starts": 0.8, "replays": 0.3, "longest_episode": 6, "longest_astray": 2, "keep_odds": 50.0},
+    **{"head_starts": 0.8, "replays": 0.3, "longest_episode": 6, "longest_astray": 2, "keep_odds": 50.0, "excerpts": 20},
     **{"alarm_weight": 0.003, "verdict_weight": 0.01, "place_weight": 0.05, "branch.weight": 0.0},
     **{"learning_rate": 0.008, "outer_rate": 0.02},
     **{"default_steps": 6000, "validate_every": 3000, "validation_budget": 500},
@@ -29,7 +29,7 @@ NARROWERS: Mapping[str, Mapping[str, Any]] = {
     "maze": _MAZE,
     "lightup": {**_PENCIL, "width": 16, "hidden": 32, "rounds": 2},
     "nurikabe": _PENCIL,
-    "tapa": {**_PENCIL, "width": 48, "hidden": 96, "learning_rate": 0.007, "generated_puzzles": 10_000, "passes": 1}
-    | {"head_starts": 0.9, "false_starts": 0.8, "flips": 0.4, "longest_episode": 8, "longest_astray": 1, "place_weight": 0.03, "unroll": 1, "batch": 12},
-    "heyawake": _PENCIL,
+    "tapa": {**_PENCIL, "hidden": 96, "learning_rate": 0.007, "generated_puzzles": 20_000, "passes": 1, "alarm_weight": 0.005, "verdict_weight": 0.005}
+    | {"head_starts": 0.9, "false_starts": 0.8, "flips": 0.25, "longest_episode": 8, "longest_astray": 1, "place_weight": 0.015, "unroll": 1, "batch": 8},
+    "heyawake": {**_PENCIL, "replays": 0.1, "false_starts": 0.5},
 }

@@ -30,7 +30,8 @@ class MazeEncoding(Encoding[Maze]):
         ends = (cells[:, None] == (GOAL, START)).astype(np.float32)
         on_path = np.column_stack([ends.sum(1), np.ones(len(cells))]).ravel()  # an end is, though its value is 0
         features = np.column_stack([ends.repeat(2, 0), on_path])
-        relations = tuple(Neighbours(side, links[:, column]) for column, side in enumerate(SIDES[:4]))
+        # What holds on every side is learned once, as "beside". The sides are told apart for the labels' ties.
+        relations = Neighbours("beside", links), *(Neighbours(side, links[:, n]) for n, side in enumerate(SIDES[:4]))
         return Structure(len(cells), 2, relations, features, carried=False, waves=Waves(ends, links))
 
     def tokens(self, puzzle: Maze) -> Tokens:

@@ -11,7 +11,7 @@ from mullover.errors import MulloverError, require_between, require_whole
 from mullover.tasks.base import Answer, Example, Invalid, PuzzleError, Task
 from mullover.tasks.maze import generator, grid, reader
 from mullover.tasks.maze.encoding import MazeEncoding, layout_of
-from mullover.tasks.maze.grid import LONGEST_SIDE, MARKS, PATH, START, Maze
+from mullover.tasks.maze.grid import GOAL, LONGEST_SIDE, MARKS, OPEN, PATH, START, WALL, Maze
 from mullover.tasks.tokens import Layout
 
 
@@ -56,6 +56,14 @@ class Mazes(Task[Maze]):
 
     def check(self, puzzle: Maze, answer: Answer) -> bool:
         return grid.is_solution(puzzle, answer)
+
+    def excerpt(self, puzzle: Maze, answer: Answer, rng: np.random.Generator) -> tuple[Maze, Answer]:
+        """The start and the goal move to two cells of the path, and the piece between them is the answer."""
+        on_path = (answer.reshape(puzzle.cells.shape) == 1) | (puzzle.cells == START) | (puzzle.cells == GOAL)
+        place, _ = grid.flood(on_path, grid.find(puzzle, START))
+        first, last = np.sort(rng.choice(place.max() + 1, 2, replace=False))
+        cells = np.select([place == first, place == last, puzzle.cells.ravel() == WALL], [START, GOAL, WALL], OPEN)
+        return Maze(cells.reshape(on_path.shape)), ((first < place) & (place < last)).astype(np.int64)
 
     def layout_of(self, cells: int | None, vocabulary: int | None = None) -> Layout:
         if vocabulary not in (None, len(MARKS)):

@@ -35,7 +35,7 @@ class PencilEncoding(Encoding[Board]):
 
     @abstractmethod
     def features(self, board: Board) -> list[NDArray[np.generic]]:
-        """Arrays of the shape [cells] or [cells, F]."""
+        """Arrays of the shape [V] or [V, F], for the cells and then for any copies."""
 
     @functools.cached_property
     def signature(self) -> Signature:
@@ -44,10 +44,12 @@ class PencilEncoding(Encoding[Board]):
     def structure(self, puzzle: Board) -> Structure:
         if puzzle.canvas is not None:
             raise MulloverError("a narrower takes boards of any size as they are; a canvas is for the latent recipes")
-        cells = puzzle.clues.size
-        of_cell = np.column_stack(self.features(puzzle)).astype(np.float32)
-        features = np.column_stack([np.tile(np.arange(2, dtype=np.float32), cells), of_cell.repeat(2, 0)])
-        return Structure(cells, 2, self.relations(puzzle), features)
+        each = np.column_stack(self.features(puzzle)).astype(np.float32)
+        features = np.column_stack([np.tile(np.arange(2, dtype=np.float32), len(each)), each.repeat(2, 0)])
+        return Structure(len(each), 2, self.relations(puzzle), features, copies=self.copies(puzzle))
+
+    def copies(self, board: Board) -> NDArray[np.int64] | None:
+        return None
 
     def vocabulary(self, cells: int) -> int:
         """For boards of up to so many cells."""
@@ -110,11 +112,14 @@ def one_hot(numbers: NDArray[np.int64], count: int) -> NDArray[np.bool_]:
     return hot
 
 
-def wall_relations(board: Board) -> tuple[Relation, ...]:
-    """What the rules about Nurikabe's and Tapa's shaded wall span."""
+def wall_relations(board: Board, copies: int = 0) -> tuple[Relation, ...]:
+    """What the rules about Nurikabe's and Tapa's shaded wall span. Copies have no part in it."""
+    sides, block = (
+        np.vstack([table, np.full((copies, 4), -1, np.int32)]) for table in (board.sides, blocks(*board.clues.shape))
+    )
     return (
-        Neighbours("beside", board.sides),
-        Groups("block", by_node(blocks(*board.clues.shape)), "sum"),
-        Regions("shaded", board.sides, 1, decided_only=True, rim=True),
-        Regions("maybe shaded", board.sides, 1, pool="soft", assembly="all maybe shaded"),
+        Neighbours("beside", sides),
+        Groups("block", by_node(block), "sum"),
+        Regions("shaded", sides, 1, decided_only=True, rim=True),
+        Regions("maybe shaded", sides, 1, pool="soft", assembly="all maybe shaded"),
     )

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from mullover.tasks.base import PuzzleError
 from mullover.tasks.pencil import urls
 from mullover.tasks.pencil.board import BELOW, NONE, RIGHT, Board, Grid, first_cells, is_connected, room_clues, spans, with_rooms
-from mullover.tasks.pencil.encoding import FIRST_CLUE, PencilEncoding, by_node, one_hot
+from mullover.tasks.pencil.encoding import FIRST_CLUE, PencilEncoding, by_node
 from mullover.tasks.pencil.notation import Cells, Notation, require_even, require_range
 from mullover.tasks.pencil.task import PencilTask
 from mullover.tasks.structure import Groups, Neighbours, Regions, Relation
@@ -68,9 +68,9 @@ class HeyawakeEncoding(PencilEncoding):
         )
 
     def features(self, board: Board) -> list[NDArray[np.generic]]:
-        """Each cell has its room's clue, and the first is told that it is the first."""
-        clue = room_clues(board)[board.rooms]
-        return [clue.clip(min=0) / 3, one_hot(clue, 6), board.clues.ravel() >= 0, (board.sides < 0).any(1)]
+        """A clue stands in one cell alone, so that a sum over its room can set it against the shaded cells."""
+        clues = board.clues.ravel()
+        return [clues.clip(min=0) / 2, clues >= 0, (board.sides < 0).any(1)]
 
     def vocabulary(self, cells: int) -> int:
         return FIRST_CLUE + 12 * ((cells + 1) // 2 + 2)

@@ -6,19 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mullover.tasks.base import PuzzleError
-from mullover.tasks.boards import SIDES
 from mullover.tasks.pencil import urls
-from mullover.tasks.pencil.board import NONE, Board, is_wall
-from mullover.tasks.pencil.encoding import FIRST_CLUE, PencilEncoding, wall_relations
+from mullover.tasks.pencil.board import NONE, RING, Board, is_wall
+from mullover.tasks.pencil.encoding import FIRST_CLUE, PencilEncoding, by_node, wall_relations
 from mullover.tasks.pencil.notation import Notation
 from mullover.tasks.pencil.rings import CLUES, FITS, rings
 from mullover.tasks.pencil.task import PencilTask
-from mullover.tasks.structure import Neighbours, Relation
+from mullover.tasks.structure import Groups, Neighbours, Relation
 
 # In a URL, a clue of several runs is two base-36 digits: a first number, plus the runs as the digits of some base.
 _PACKING = {2: (360, 6), 3: (396, 4), 4: (460, 2)}
-# [clues, 10]: there is a clue, and how many of its runs are "?", 1, 2 and so on. The last row serves `NONE`.
-_FEATURES = np.array([[1, *np.bincount(np.array(clue, int), minlength=9)] for clue in CLUES] + [[0] * 10])
+# For each clue: that there is one, how many of its runs are "?", 1, 2 and so on, and which it is. The last is `NONE`.
+_RUNS = np.array([[1, *np.bincount(np.array(clue, int), minlength=9)] for clue in CLUES])
+_FEATURES = np.pad(np.hstack([_RUNS, np.eye(len(CLUES))]), ((0, 1), (0, 0)))
 
 
 def _index(runs: list[int]) -> int:
@@ -65,17 +65,39 @@ class TapaNotation(Notation):
 
 
 class TapaEncoding(PencilEncoding):
+    """A clue has a copy for each cell around it. The copy hears the ring clockwise from its cell, which hears it.
+
+    So a clue is learned once, and not once for each of the eight sides.
+    """
+
+    def copies(self, board: Board) -> NDArray[np.int64]:
+        return _faces(board)[0]
+
     def relations(self, board: Board) -> tuple[Relation, ...]:
-        """A clue and the cells around it hear each other, and know on which side."""
+        (clues, sides), cells = _faces(board), board.clues.size
+        rings, told = np.full((2, cells + len(clues), 8), -1)
+        rings[cells:] = board.around[:, RING][clues[:, None], (sides[:, None] + np.arange(8)) % 8]
+        told[rings[cells:, 0], sides] = cells + np.arange(len(clues))
         clued = board.clues.ravel() != NONE
-        ring = np.where(clued[:, None] != clued[board.around], board.around, -1)
-        return *wall_relations(board), *(Neighbours(side, ring[:, n]) for n, side in enumerate(SIDES))
+        clue = np.where(clued, clued.cumsum() - 1, -1)[np.append(np.arange(cells), clues)]
+        return (
+            *wall_relations(board, len(clues)),
+            Neighbours("clue", told),
+            Groups("copies", by_node(clue), "sum"),
+            *(Neighbours(f"ring {turn}", rings[:, turn]) for turn in range(8)),
+        )
 
     def features(self, board: Board) -> list[NDArray[np.generic]]:
-        return [_FEATURES[board.clues.ravel()]]
+        return [_FEATURES[np.append(np.full(board.clues.size, NONE), board.clues.flat[self.copies(board)])]]
 
     def vocabulary(self, cells: int) -> int:
         return FIRST_CLUE + len(CLUES)
+
+
+def _faces(board: Board) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each clue's cell, once for each side on which the board goes on, and that side, counted clockwise."""
+    clues, sides = np.nonzero((board.clues.reshape(-1, 1) != NONE) & (board.around[:, RING] >= 0))
+    return clues, sides
 
 
 class Tapa(PencilTask):
