@@ -95,7 +95,7 @@ def generated(count, stream=TRAINING, **options):
 
 
 def our_recipe(name, data, **changes):
-    return RECIPES[name](resolve_settings(RECIPES[name], "sudoku", {}, None, None, changes), data, 0, "cpu")
+    return RECIPES[name](resolve_settings(RECIPES[name], data.task, {}, None, None, changes), data, 0, "cpu")
 
 
 def imported(official, arch, folder):

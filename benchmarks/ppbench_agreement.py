@@ -55,7 +55,9 @@ def agreement(task, boards, count, rng):
     counts, name = Counter(), task.name
     for board, answer, url in boards:
         counts["boards"] += 1
-        counts["decoded alike"] += our_cells(name, board) == their_cells(name, url) == their_cells(name, task.write(board))
+        counts["decoded alike"] += (
+            our_cells(name, board) == their_cells(name, url) == their_cells(name, task.write(board))
+        )
         answers = [answer, *(spoiled(task, board, answer, rng) for _ in range(count))]
         theirs = json.loads(judge(Puzzle.from_url(url).jspuzzle, json.dumps([a.tolist() for a in answers])))
         for one, verdict in zip(answers, theirs, strict=True):
@@ -72,7 +74,10 @@ def main():
         urls = [json.loads(line)["puzzlink_url"] for line in file]
     for name in ("lightup", "nurikabe", "tapa", "heyawake"):
         task = get_task(name)
-        golden = [(e.puzzle, task.read_answer(e.puzzle, e.label), urls[e.line - 1]) for e in read_entries(task, arguments.golden)]
+        golden = [
+            (e.puzzle, task.read_answer(e.puzzle, e.label), urls[e.line - 1])
+            for e in read_entries(task, arguments.golden)
+        ]
         # Boards with several solutions, on which a spoiled answer may well be right.
         loose = [(board, answer, task.write(board)) for board, answer in (task.sketch(rng) for _ in range(15))]
         print(name, "golden:", agreement(task, golden, arguments.spoiled, rng))

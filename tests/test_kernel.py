@@ -8,6 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import mullover
 from mullover.kernels import simd, stepwise
+from mullover.kernels import waves as wave_kernel
 from mullover.kernels.machine import EXHAUSTED, Policy, new_tree
 from mullover.kernels.wiring import wire
 from mullover.models.compiled import CompiledNetwork
@@ -15,11 +16,12 @@ from mullover.models.narrower import FusedNarrower, Narrowing
 from mullover.models.network import Network, join
 from mullover.models.plain import PlainNarrower
 from mullover.models.shape import Shape
+from mullover.tasks.maze import Mazes
 from mullover.tasks.structure import Groups, Neighbours, Regions, Structure
 from mullover.tasks.sudoku import Sudoku
 
 
-def shading(side, carried=True):
+def shading(side, carried=True, overlaps=2):
     """A two-valued board with every sort of relation, as pencil puzzles and mazes need."""
     index = np.pad(np.arange(side * side).reshape(side, side), 1, constant_values=-1)
     around = np.stack([np.roll(index, -step, axis)[1:-1, 1:-1].ravel() for axis in (0, 1) for step in (1, -1)], 1)
@@ -31,7 +33,7 @@ def shading(side, carried=True):
         Regions("possible", around, 1, assembly="all possible"),
         Regions("certain", around, 1, decided_only=True, pool="soft"),
         Regions("with rim", around, 1, decided_only=True, rim=True),
-        Groups("overlapping", np.stack([cell // 2, (cell + 1) // 2], 1), pool="sum"),
+        Groups("overlapping", (cell[:, None] + 2 * np.arange(overlaps)) // 2, pool="sum"),
     )
     rng = np.random.default_rng(side)
     live = np.array([[1, 1], [1, 0], [0, 1]], bool)[rng.integers(3, size=side * side)]
@@ -41,6 +43,12 @@ def shading(side, carried=True):
 def sudoku(box):
     task = Sudoku(box=box)
     puzzle, _ = task.generate(np.random.default_rng(0))
+    return task.encoding.structure(puzzle), task.encoding.candidates(puzzle)
+
+
+def tapa(side):
+    task = mullover.tasks.get_task("tapa", size=side)
+    puzzle, _ = task.sketch(np.random.default_rng(0))
     return task.encoding.structure(puzzle), task.encoding.candidates(puzzle)
 
 
@@ -58,6 +66,8 @@ def requests(boards, width):
 CASES = {
     "sudoku of every size": lambda: [sudoku(box) for box in ("2x2", "3x2", "3x3", "4x4")],
     "every relation": lambda: [shading(5), shading(7)],
+    "copies of clues": lambda: [tapa(5), tapa(6)],
+    "tables of different widths": lambda: [shading(4), shading(5, overlaps=3)],
     "no carried latent": lambda: [shading(4, carried=False)],
 }
 
@@ -75,6 +85,7 @@ def test_the_kernel_computes_the_plain_network(case, width, hidden, rounds):
             assert rows == b.graph.size[0] > 0 and np.abs(a.latent).max() > 0.05
             np.testing.assert_allclose(a.latent, b.latent, atol=1e-4)
             np.testing.assert_allclose(a.graph.scores[:, :rows], b.graph.scores[:, :rows], atol=5e-4)
+            np.testing.assert_allclose(a.graph.alarms[:rows], b.graph.alarms[:rows], atol=5e-4)
             np.testing.assert_allclose(a.alarm, b.alarm, atol=5e-4)
 
 
@@ -95,6 +106,21 @@ def test_the_backward_kernel_gives_the_plain_networks_gradients(case):
         gradients.append([latent.grad, *(parameter.grad for parameter in network.parameters())])
     for plain, compiled in zip(*gradients, strict=True):
         assert plain.norm() > 0 and (plain - compiled).norm() < 2e-3 * plain.norm()
+
+
+def test_the_wave_kernel_gives_the_plain_layers_slopes_and_gradients():
+    puzzle, _ = Mazes(size=12).generate(np.random.default_rng(0))
+    waves, found = Mazes.encoding.structure(puzzle).waves, []
+    for kind in (Network.wave_layer, CompiledNetwork.wave_layer):
+        torch.manual_seed(0)
+        layer = kind(2, 3)
+        slopes = layer.of(waves)
+        (slopes * torch.randn_like(slopes)).sum().backward()
+        found.append((slopes.detach(), layer.fade.grad))
+    tensors = (layer.source.detach().numpy(), layer.fade.detach().numpy())
+    np.testing.assert_allclose(wave_kernel.slopes(*tensors, waves.features, waves.links), found[0][0], atol=1e-4)
+    for plain, compiled in zip(*found, strict=True):
+        assert plain.norm() > 0 and (plain - compiled).norm() < 1e-3 * plain.norm()
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -47,7 +47,7 @@ def segment_of(questions, **changes):
     ],
 )
 def test_the_published_sizes(recipe, task, changes, parameters, gigaflops):
-    chosen = resolve_settings(RECIPES[recipe], "sudoku", {}, None, None, changes)
+    chosen = resolve_settings(RECIPES[recipe], TASK, {}, None, None, changes)
     shape = LatentShape.of(chosen, get_task(task).layout_of({"sudoku": 81, "maze": 900}[task]))
     network = devices.outline(lambda: new_network(shape))
     assert sum(p.numel() for name, p in network.named_parameters() if name != "prefix") == parameters
@@ -191,7 +191,7 @@ def test_the_attractor_solves_what_iterating_only_nears_and_each_row_stops_by_it
     network, run = segment_of([small_pairs[0].question] * 2, dynamics="attractor", most_iterations=12)
     rates, context = torch.tensor([0.9, -0.8, 0.7, 0.0]).repeat(4), torch.ones(2, 18, 16)
     context[1] = torch.tensor([0.0, 0, 1, 0]).repeat(4)  # one rate alone is solved at once
-    network.core.forward = lambda x: rates * x
+    network.core.forward = lambda state, context: rates * (state + context)
     solved = network._solve(torch.zeros(2, 18, 16), context, run)
     assert torch.allclose(solved, rates * context / (1 - rates), atol=0.1)  # eleven plain steps would miss by 2.8
     assert run.flops[1] == sum(map(network.shape.iteration_flops, range(4))) < run.flops[0]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import mullover
 from mullover.tasks import get_task
+from mullover.tasks.maze import grid
 
 TASK = get_task("maze")
 ROWS = ["S  #", " #  ", "    ", "## G"]
@@ -124,3 +125,40 @@ def test_a_recipe_and_the_searches_run_on_mazes(tmp_path):
     for search in ("ics:first=2:segments=1:patience=false", "hps:segments=1"):
         (result,) = mullover.solve("maze", no_route, model=model, search=search, budget=30)
         assert (result.status, result.verified) == ("unsolved", False) and result.guesses
+
+
+def test_the_shipped_model_finds_the_labels_path_at_any_size():
+    shapes = (5, 9), (30, 30), (60, 45)
+    pairs = [pair for rows, width in shapes for pair in mullover.generate("maze", 3, size=rows, width=width, seed=4)]
+    results = mullover.solve("maze", [pair.question for pair in pairs], judge="model")
+    assert [(result.status, result.answer) for result in results] == [("solved", pair.answer) for pair in pairs]
+    assert [result.answer for result in mullover.solve("maze", ["SG/##", "S G/###"])] == ["SG##", "SoG###"]
+
+
+@pytest.mark.parametrize("judge", ["model", "checker"])
+def test_a_maze_with_no_route_ends_unsolved(judge):
+    (pair,) = mullover.generate("maze", 1, size=15, seed=2)
+    goal = pair.question.index("G")
+    ring = {goal - 15, goal + 15, goal - (goal % 15 > 0), goal + (goal % 15 < 14)} - {goal}
+    walled = "".join("#" if cell in ring else mark for cell, mark in enumerate(pair.question))
+    for result in mullover.solve("maze", [walled, "S#G/ # "], judge=judge):
+        assert (result.status, result.verified) == ("unsolved", False) and result.steps < 2000
+
+
+@given(seed=st.integers(0, 10**6))
+def test_an_excerpt_is_labelled_as_the_generator_would(seed):
+    task, rng = get_task("maze", size=10), np.random.default_rng(seed)
+    maze, answer = task.excerpt(*task.generate(rng), rng)
+    start, cell = (grid.find(maze, end) for end in (grid.START, grid.GOAL))
+    before, path = grid.flood(maze.cells != grid.WALL, start)[1], []
+    while (cell := before[cell]) != start:
+        path.append(cell)
+    assert sorted(path) == np.flatnonzero(answer).tolist() and task.check(maze, answer)
+
+
+def test_a_narrowers_run_with_audits_resumes_exactly(tmp_path):
+    options = {"size": 7, "settings": {"generated_puzzles": 20, "validation_puzzles": 2, "validation_budget": 20}}
+    whole = mullover.train("maze", out=tmp_path / "whole", steps=16, **options)
+    mullover.train("maze", out=tmp_path / "parts", steps=8, **options)
+    parts = mullover.train("maze", out=tmp_path / "parts", steps=16, resume=True)
+    assert all(np.array_equal(whole.tensors[name], parts.tensors[name]) for name in whole.tensors)

@@ -117,7 +117,9 @@ def test_generated_puzzles_have_one_solution_and_follow_the_seed(name):
     assert pairs == mullover.generate(name, 4, size=3, width=4, seed=3) != mullover.generate(name, 4, size=3, width=4)
     for question, answer in pairs:
         board = board_of(name, question)
-        assert [task.write_answer(board, one) for one in solutions(task, board, task.encoding.candidates(board))] == [answer]
+        assert [task.write_answer(board, one) for one in solutions(task, board, task.encoding.candidates(board))] == [
+            answer
+        ]
 
 
 @every_task

@@ -114,7 +114,11 @@ def test_a_fault_is_named_and_spoils_no_other_puzzle(name, text, cause):
     url = GRIDS[name][1]
     (message,) = read(name, text)
     assert cause in message
-    assert read(name, f"{url}\n{text}\n{url}") == [url, *[message.replace("line 1", "line 2", 1)] * ("pid" not in text), url]
+    assert read(name, f"{url}\n{text}\n{url}") == [
+        url,
+        *[message.replace("line 1", "line 2", 1)] * ("pid" not in text),
+        url,
+    ]
 
 
 def test_answers_are_read_from_tables_and_records():
@@ -132,7 +136,11 @@ def test_answers_are_read_from_tables_and_records():
 def test_any_board_survives_its_url(name, seed, density):
     task, rng = get_task(name), np.random.default_rng(seed)
     shape = rng.integers(1, 120 if name == "nurikabe" else 12, 2)
-    values = {"lightup": [UNKNOWN, *range(5)], "nurikabe": [UNKNOWN, *range(1, shape.prod())], "tapa": range(len(CLUES))}
+    values = {
+        "lightup": [UNKNOWN, *range(5)],
+        "nurikabe": [UNKNOWN, *range(1, shape.prod())],
+        "tapa": range(len(CLUES)),
+    }
     if name == "heyawake":
         board = task.sketch(rng)[0]
     else:
@@ -141,7 +149,9 @@ def test_any_board_survives_its_url(name, seed, density):
     assert np.array_equal(entry.puzzle.clues, board.clues) and np.array_equal(entry.puzzle.borders, board.borders)
 
 
-@given(st.sampled_from(list(GRIDS)), st.text("-.?0129ax#/ ,\t\n{}\"", max_size=40), st.text("0159acfgz.-+/", max_size=12))
+@given(
+    st.sampled_from(list(GRIDS)), st.text('-.?0129ax#/ ,\t\n{}"', max_size=40), st.text("0159acfgz.-+/", max_size=12)
+)
 def test_no_text_makes_the_reader_raise(name, text, body):
     assert len(read(name, f"{SITE}{get_task(name).notation.kind}/3/2/{body}\n{text}")) >= 1
 
@@ -149,4 +159,10 @@ def test_no_text_makes_the_reader_raise(name, text, body):
 def test_drawings():
     (walls,), task = mullover.solve("nurikabe", "2-2/---/---"), get_task("heyawake")
     assert str(walls).endswith("┌──────┐\n│ 2██ 2│\n│ ·██ ·│\n│██████│\n└──────┘")
-    assert task.draw(next(task.read(["1-0/--1//aab/aac"])).puzzle).split("\n") == ["┌─────┬──┐", "│ 1  ·│ 0│", "│     ├──┤", "│ ·  ·│ 1│", "└─────┴──┘"]
+    assert task.draw(next(task.read(["1-0/--1//aab/aac"])).puzzle).split("\n") == [
+        "┌─────┬──┐",
+        "│ 1  ·│ 0│",
+        "│     ├──┤",
+        "│ ·  ·│ 1│",
+        "└─────┴──┘",
+    ]

@@ -27,7 +27,7 @@ from mullover.training.plan import RECIPES, resolve_settings
 
 def recipe_on(pairs, name, **changes):
     data = read_dataset(get_task("sudoku"), map(",".join, pairs))
-    return RECIPES[name](resolve_settings(RECIPES[name], "sudoku", {}, "small", None, TINY | changes), data, 0, "cpu")
+    return RECIPES[name](resolve_settings(RECIPES[name], data.task, {}, "small", None, TINY | changes), data, 0, "cpu")
 
 
 def interrupt_at(share):

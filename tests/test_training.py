@@ -159,7 +159,6 @@ class ChainEncoding(Encoding):
 
     cell, value = np.divmod(np.arange(24), 2)
     chain = Structure(12, 2, (Groups("link", cell // 2 * 2 + value), Groups("link", (cell + 1) // 2 * 2 + value)))
-    signature = chain.signature
 
     def structure(self, puzzle):
         return self.chain

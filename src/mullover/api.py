@@ -19,6 +19,7 @@ def solve(task: str | Task[Any], source: Source, **options: Any) -> Results:
         search: a name with any settings, such as "hps:children=5". By default the one that suits the model.
         judge: "checker" (the default where the task has rules), "model", "agreement" or "verifier".
         verifier: a model for that judge, or a list for a committee.
+        cell: the `Cell` that the model was trained with, or its name, if that is one of your own.
         budget, flops: the most steps, and the most FLOPs, for one puzzle.
         seed: for the search's randomness.
         device: "auto", "cpu", or one of PyTorch's, such as "cuda".

@@ -9,6 +9,7 @@ from inspect import signature
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from mullover import plugins
 from mullover.errors import MulloverError, choose
 
 T = TypeVar("T")
@@ -19,7 +20,10 @@ def build(kind: type[T], values: object, where: str) -> T:
     if not isinstance(values, Mapping):
         raise MulloverError(f"{where} must be a table of settings, not {values!r}")
     taken = signature(kind).parameters
-    hints = {name: hint for name, hint in typing.get_type_hints(kind).items() if name in taken}
+    declared = typing.get_type_hints(
+        kind if dataclasses.is_dataclass(kind) or issubclass(kind, tuple) else kind.__init__
+    )
+    hints = {name: declared.get(name, Any) for name in taken}
     fields = {name: convert(choose(f"setting in {where}", name, hints), v, name) for name, v in values.items()}
     if missing := [name for name, field in taken.items() if field.default is field.empty and name not in fields]:
         raise MulloverError(f"{where} lacks {', '.join(missing)}")
@@ -42,10 +46,10 @@ def assignment(text: str) -> tuple[str, Any]:
         return name, {"true": True, "false": False, "none": None}.get(value.lower(), value)
 
 
-def named(what: str, text: str, kinds: Mapping[str, type[T]]) -> tuple[str, T]:
+def named(what: str, text: str, kinds: Mapping[str, type[T]], base: type) -> tuple[str, T]:
     """A name and its record, from the name with any presets and settings after colons: "hps:paper:children=7"."""
-    name, *parts = (part.strip() for part in text.split(":"))
-    kind, values = choose(what, name, kinds), dict[str, Any]()
+    name, parts = plugins.split(text)
+    kind, values = plugins.find(what, name, kinds, base), dict[str, Any]()
     for part in parts:
         values |= (
             dict([assignment(part)]) if "=" in part else choose(f"preset of {name}", part, getattr(kind, "presets", {}))

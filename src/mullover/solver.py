@@ -9,12 +9,11 @@ from typing import Any, TypeAlias
 from mullover import settings, storage
 from mullover.data.sources import Entry
 from mullover.errors import MulloverError, require_between, require_whole
-from mullover.models.config import NarrowerConfig
-from mullover.models.model import Model, load, shipped
+from mullover.models.model import Cells, Model, load, name_cells, shipped
 from mullover.models.reasoner import Runtime
 from mullover.results import Result
 from mullover.search import get_search
-from mullover.search.base import Attempt, Judge, Meter, Search
+from mullover.search.base import Attempt, Judge, Meter, Search, settings_of
 from mullover.search.engine import Engine
 from mullover.search.ensemble import Ensemble
 from mullover.search.judges import CheckerJudge, get_judge
@@ -34,6 +33,7 @@ class Solver:
         model: Models = None,
         search: str | Search | None = None,
         judge: str | Judge | None = None,
+        cell: Cells = None,
         verifier: Models = None,
         budget: int | None = None,
         flops: float | None = None,
@@ -49,6 +49,7 @@ class Solver:
         require_whole(0, seed=seed)
         require_between(1, 10**18, flops=flops)
         self.task, runtime = get_task(task, **task_options), Runtime(device, threads, precision, fused)
+        name_cells(cell)
         judge = judge or ("verifier" if verifier else "checker" if self.task.has_rules else "model")
         needs_verifier = isinstance(judge, str) and judge.partition(":")[0] == "verifier"
         self.models = _models_for(self.task, model, self.task.name)
@@ -56,6 +57,10 @@ class Solver:
             _models_for(self.task, verifier, f"{self.task.name}-verifier") if verifier or needs_verifier else []
         )
         self.model = self.models[0]
+        self.task = self.task.knowing(self.model.config.facts)
+        for other in (*self.models, *self.verifiers):
+            if other.config.facts != self.model.config.facts:
+                raise MulloverError(f"the models {self.model.name} and {other.name} have learned different tasks")
 
         if len({member.config.family for member in self.models}) > 1:
             raise MulloverError("an ensemble's models must be of one family: all narrowers, or all latent reasoners")
@@ -87,7 +92,7 @@ class Solver:
             "flop_budget": self.flops,
             "seed": self.seed,
             "model_sha256": "+".join(storage.digest(model.tensors) for model in self.models),
-            "search_settings": settings.plain(self.search) or None,
+            "search_settings": settings_of(self.search) or None,
         }
 
     def setup(self) -> dict[str, Any]:
@@ -172,7 +177,7 @@ def _models_for(task: Task[Any], given: Models, usual: str) -> list[Model]:
     ):
         raise MulloverError(f"a model is a name, a path or a list of those, not {given!r}")
     if not given and usual not in shipped():
-        raise MulloverError(f"no model {usual!r} is shipped; train one, and name its folder")
+        raise MulloverError(f"no model {usual!r} is shipped; train one, and name its folder with --model")
     names = [given] if isinstance(given, str | Path | Model) else given or [f"shipped:{usual}"]
     models = [name if isinstance(name, Model) else load(name) for name in names]
     for model in models:
@@ -180,7 +185,4 @@ def _models_for(task: Task[Any], given: Models, usual: str) -> list[Model]:
         if config.task != task.name:
             instead = f"; the shipped model {usual!r} is" if usual in shipped() else ""
             raise MulloverError(f"the model {model.name} is for {config.task}, not for {task.name}{instead}")
-        if isinstance(config, NarrowerConfig) and config.shape.signature != task.encoding.signature:
-            gives = task.encoding.signature
-            raise MulloverError(f"the model {model.name} takes {config.shape.signature}, and the task gives {gives}")
     return models

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
@@ -20,6 +20,7 @@ Out = Annotated[Path, Option(metavar="DIR", help="A new folder, or one to go on 
 _AGAIN = "the same command goes on from here"
 
 
+@options.passing(*options.RUNNING)
 def compare(
     task: options.TaskName,
     source: Annotated[str, Argument(metavar="FILE", help="Puzzles, with or without answers.")],
@@ -41,16 +42,8 @@ def compare(
         Option(metavar="DIR", help="Another task's comparison, for the radar chart. May be repeated."),
     ] = None,
     as_json: options.Json = False,
-    model: options.Model = None,
     judge: Annotated[str | None, Option(metavar="NAME", help=f"{options.JUDGES} [default: model]")] = None,
-    verifier: options.Verifier = None,
-    device: options.Device = "auto",
-    threads: options.Threads = None,
-    precision: options.Precision = "auto",
-    size: options.Size = None,
-    box: options.Box = None,
-    symbols: options.Symbols = None,
-    width: options.Width = None,
+    **passed: Any,
 ) -> None:
     """Compare searches, models or judges at equal compute, with and without a checker."""
     with Meter() as meter, interruptible(meter, _AGAIN):
@@ -65,43 +58,37 @@ def compare(
             seeds=_listed("--seed", seed, int),
             limit=limit,
             beside=beside or (),
-            model=model,
             judge=judge,
-            verifier=verifier or (),
-            device=device,
-            threads=threads,
-            precision=precision,
             progress=meter.show,
-            size=size,
-            box=box,
-            symbols=symbols,
-            width=width,
+            **passed,
         )
     print(json.dumps(results) if as_json else results["table"].rstrip())
 
 
+@options.passing("device")
 def sweep(
     file: Annotated[Path, Argument(metavar="FILE.toml", help="The settings, the seeds and the cap for each run.")],
     out: Out,
-    device: options.Device = "auto",
+    **passed: Any,
 ) -> None:
     """Train every combination of some settings, with several seeds."""
     with Meter() as meter, interruptible(meter, _AGAIN):
-        results = mullover.sweep(file, out, device=device, progress=meter.follow)
+        results = mullover.sweep(file, out, progress=meter.follow, **passed)
     print(results["table"].rstrip())
 
 
+@options.passing("device")
 def study(
     name: Annotated[str, Argument(metavar="NAME", help="cgar.")],
     out: Out,
     quick: Annotated[bool, Option("--quick", help="Only show that it runs.")] = False,
     changes: options.Changes = None,
-    device: options.Device = "auto",
+    **passed: Any,
 ) -> None:
     """Test a stated hypothesis."""
     with Meter() as meter, interruptible(meter, _AGAIN):
         chosen = dict(map(assignment, changes or []))
-        results = mullover.study(name, out, quick=quick, settings=chosen, device=device, progress=meter.follow)
+        results = mullover.study(name, out, quick=quick, settings=chosen, progress=meter.follow, **passed)
     print(f"{results['table']}\n{results['verdict']}")
 
 

@@ -35,6 +35,7 @@ def info(model: Annotated[str, typer.Argument(metavar="NAME|PATH")], as_json: op
 
 
 @app.command("import")
+@options.passing(*options.READING)
 def import_model(
     source: Annotated[
         str,
@@ -44,26 +45,24 @@ def import_model(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the model.")],
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="Its config, if that is not beside it.")] = None,
     verifier: Annotated[bool, typer.Option("--verifier", help="It is one of ICS's fine-tuned verifiers.")] = False,
-    size: options.Size = None,
-    box: options.Box = None,
-    width: options.Width = None,
+    **passed: Any,
 ) -> None:
     """Convert a checkpoint of the official TRM, CGAR or ICS. No code in it is run."""
-    model = mullover.import_model(source, task, out, config=config, verifier=verifier, size=size, box=box, width=width)
+    model = mullover.import_model(source, task, out, config=config, verifier=verifier, **passed)
     print(f"{out}: {model.config.recipe} for {task}, {model.parameters:,} parameters")
 
 
 @app.command()
+@options.passing("cell", "device", *options.READING)
 def calibrate(
     model: Annotated[str, typer.Argument(metavar="NAME|PATH", help="A latent reasoner.")],
     source: Annotated[str, typer.Argument(metavar="FILE", help="Validation puzzles with answers.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the model.")],
-    device: options.Device = "auto",
-    box: options.Box = None,
-    width: options.Width = None,
+    task: Annotated[str | None, typer.Option(metavar="FILE.py:CLASS", help="If it is your own.")] = None,
+    **passed: Any,
 ) -> None:
     """Copy a model, with its judges' thresholds set on the answers that its searches produce."""
-    thresholds = mullover.calibrate(model, source, out, device=device, box=box, width=width).config.thresholds
+    thresholds = mullover.calibrate(model, source, out, task=task, **passed).config.thresholds
     print(f"{out}: thresholds", ", ".join(f"{judge} {value:.2f}" for judge, value in thresholds.items()))
 
 

@@ -1,50 +1,88 @@
 """Arguments and options that several commands share."""
 
-from typing import Annotated
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-TaskName = Annotated[
-    str, Argument(metavar="TASK", help="The kind of puzzle: sudoku, maze, lightup, nurikabe, tapa or heyawake.")
-]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Seed = Annotated[int, Option(help="Seeds all randomness.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+from mullover.errors import MulloverError
+from mullover.settings import assignment
 
+_OWN = "or FILE.py:CLASS"
+_TASKS = "sudoku, maze, lightup, nurikabe, tapa, heyawake, pairs, grids"
+_SEARCHES = "backtrack, triage, plain, depth, ptrm, rollouts, resample, hps, ics, settle-fork"
+JUDGES = f"checker (the rules), model (the network's own head), agreement, verifier, {_OWN}."
+
+TaskName = Annotated[str, Argument(metavar="TASK", help=f"{_TASKS}, {_OWN}.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Limit = Annotated[int | None, Option(help="Take only the first so many.")]
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change one setting. May be repeated.")
 ]
 
-JUDGES = "checker (the rules), model (the network's own head), agreement or verifier."
-_SEARCHES = "backtrack, triage, plain, depth, ptrm, rollouts, resample, hps, ics or settle-fork"
 
-Model = Annotated[
-    list[str] | None,
-    Option(metavar="NAME|PATH", help="A shipped model or a folder; repeat it for an ensemble. [default: the task's]"),
-]
-Verifier = Annotated[
-    list[str] | None,
-    Option(metavar="NAME|PATH", help="For that judge; repeat it for a committee. [default: the task's]"),
-]
-Search = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help=f"{_SEARCHES}, with any settings: hps:paper:children=7. [default: the one that suits the model]",
+def _option(kind: Any, text: str, metavar: str | None = None, default: Any = None) -> tuple[Any, Any]:
+    return Annotated[kind if default is not None else kind | None, Option(metavar=metavar, help=text)], default
+
+
+# Those that go to the library under their own names.
+_PASSED = {
+    "model": _option(
+        list[str], "A shipped model or a folder; repeat it for an ensemble. [default: the task's]", "NAME|PATH"
     ),
-]
-Budget = Annotated[int | None, Option(help="The most steps for one puzzle. [default: the search's]")]
-Flops = Annotated[float | None, Option(help="The most FLOPs for one puzzle, such as 1e10.")]
-Precision = Annotated[str, Option(help="fp32, bf16, or auto: bf16 where the hardware has it.")]
-Threads = Annotated[int | None, Option(help="[default: one for each core]")]
+    "search": _option(
+        str, f"{_SEARCHES}, {_OWN}; with any settings: hps:paper:children=7. [default: what suits the model]", "NAME"
+    ),
+    "verifier": _option(list[str], "For that judge; repeat it for a committee. [default: the task's]", "NAME|PATH"),
+    "cell": _option(list[str], "A latent reasoner's recurrent cell, if it is your own.", "FILE.py:CLASS"),
+    "budget": _option(int, "The most steps for one puzzle. [default: the search's]"),
+    "flops": _option(float, "The most FLOPs for one puzzle, such as 1e10."),
+    "seed": _option(int, "Seeds all randomness.", default=0),
+    "device": _option(str, "auto, cpu, cuda or mps.", default="auto"),
+    "threads": _option(int, "[default: one for each core]"),
+    "precision": _option(str, "fp32, bf16, or auto: bf16 where the hardware has it.", default="auto"),
+    "size": _option(int, "The board's side. Sudoku: 4, 6, 9 or 16."),
+    "box": _option(str, "A 6x6 Sudoku's boxes: 2x3 or 3x2.", "ROWSxCOLUMNS"),
+    "symbols": _option(str, "A 16x16 Sudoku's: 123456789ABCDEFG, 0123456789ABCDEF or ABCDEFGHIJKLMNOP."),
+    "width": _option(int, "The columns of a maze, or of a generated board, that is not square."),
+    "givens": _option(str, "How many cells a generated Sudoku shows.", "N|LOW-HIGH"),
+    "length": _option(int, "The fewest moves of a generated maze's path."),
+    "canvas": _option(int, "The side of a square on which a latent reasoner takes smaller boards."),
+    "augment": _option(str, "For grids: any of mirrors, turns, colours and all-colours.", "A,B"),
+    "option": _option(list[str], "Any option of the task. May be repeated.", "NAME=VALUE"),
+}
+READING = "size", "box", "symbols", "width", "option"
+GENERATING = *READING, "givens", "length"
+TRAINING = *GENERATING, "canvas", "augment"
+RUNNING = "model", "verifier", "cell", "device", "threads", "precision", *READING
+SOLVING = "search", "budget", "flops", "seed", *RUNNING
 
-Size = Annotated[int | None, Option(help="The board's side. Sudoku: 4, 6, 9 or 16.")]
-Box = Annotated[str | None, Option(metavar="ROWSxCOLUMNS", help="A 6x6 Sudoku's boxes: 2x3 or 3x2.")]
-Symbols = Annotated[
-    str | None, Option(help="A 16x16 Sudoku's: 123456789ABCDEFG, 0123456789ABCDEF or ABCDEFGHIJKLMNOP.")
-]
-Width = Annotated[int | None, Option(help="The columns of a maze, or of a generated board, that is not square.")]
-Canvas = Annotated[int | None, Option(help="A square side on which a latent reasoner takes smaller pencil puzzles.")]
-Length = Annotated[int | None, Option(help="The fewest moves of a generated maze's path.")]
-Givens = Annotated[str | None, Option(metavar="N|LOW-HIGH", help="How many cells a generated Sudoku shows.")]
+Command = Callable[..., None]
+
+
+def passing(*names: str) -> Callable[[Command], Command]:
+    """Give a command these options, which it takes as `**passed`."""
+
+    def extend(command: Command) -> Command:
+        @functools.wraps(command)
+        def extended(**values: Any) -> None:
+            for name, value in map(assignment, values.pop("option", None) or []):
+                if values.get(name) is not None or name in _PASSED.keys() - TRAINING:
+                    raise MulloverError(f"--option cannot set {name}, which the command itself takes")
+                values[name] = value
+            command(**values)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        added = [
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, annotation=_PASSED[name][0], default=_PASSED[name][1]
+            )
+            for name in names
+        ]
+        extended.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        extended.__annotations__ = {p.name: p.annotation for p in (*own, *added)}
+        return extended
+
+    return extend

@@ -16,26 +16,15 @@ if TYPE_CHECKING:
     from mullover.evaluation.scores import Record
 
 
+@options.passing(*options.SOLVING)
 def solve(
     task: options.TaskName,
     source: Annotated[
         str | None, typer.Argument(metavar="[FILE|-|PUZZLE]", help="Without it, standard input is read.")
     ] = None,
     as_json: options.Json = False,
-    model: options.Model = None,
-    search: options.Search = None,
     judge: Annotated[str | None, typer.Option(metavar="NAME", help=f"{options.JUDGES} [default: checker]")] = None,
-    verifier: options.Verifier = None,
-    budget: options.Budget = None,
-    flops: options.Flops = None,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    threads: options.Threads = None,
-    precision: options.Precision = "auto",
-    size: options.Size = None,
-    box: options.Box = None,
-    symbols: options.Symbols = None,
-    width: options.Width = None,
+    **passed: Any,
 ) -> None:
     """Solve puzzles.
 
@@ -44,10 +33,7 @@ def solve(
     """
     if source is None and sys.stdin.isatty():
         raise MulloverError("give a file, a puzzle, or - to type puzzles in (end them with Ctrl-D)")
-    how: dict[str, Any] = {"model": model, "search": search, "judge": judge, "verifier": verifier, "seed": seed}
-    how |= {"budget": budget, "flops": flops, "device": device, "threads": threads, "precision": precision}
-    how |= {"size": size, "box": box, "symbols": symbols, "width": width}
-    results = mullover.stream(task, "-" if source is None else source, **how)
+    results = mullover.stream(task, "-" if source is None else source, judge=judge, **passed)
     terminal, failures = sys.stdout.isatty(), 0
     with Meter(hidden=terminal) as meter:  # on a terminal the results are the progress
         for result in results:
@@ -65,6 +51,7 @@ def solve(
     raise typer.Exit(1 if failures else 0)
 
 
+@options.passing(*options.SOLVING)
 def evaluate(
     task: options.TaskName,
     source: Annotated[str, typer.Argument(metavar="FILE", help="Puzzles, with or without answers.")],
@@ -73,25 +60,10 @@ def evaluate(
         Path | None, typer.Option(metavar="DIR", help="Keep a record for each puzzle here, and resume from it.")
     ] = None,
     as_json: options.Json = False,
-    model: options.Model = None,
-    search: options.Search = None,
     judge: Annotated[str | None, typer.Option(metavar="NAME", help=f"{options.JUDGES} [default: model]")] = None,
-    verifier: options.Verifier = None,
-    budget: options.Budget = None,
-    flops: options.Flops = None,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    threads: options.Threads = None,
-    precision: options.Precision = "auto",
-    size: options.Size = None,
-    box: options.Box = None,
-    symbols: options.Symbols = None,
-    width: options.Width = None,
+    **passed: Any,
 ) -> None:
     """Score a model: accuracy, cost and time."""
-    how: dict[str, Any] = {"model": model, "search": search, "judge": judge, "verifier": verifier, "seed": seed}
-    how |= {"budget": budget, "flops": flops, "device": device, "threads": threads, "precision": precision}
-    how |= {"size": size, "box": box, "symbols": symbols, "width": width}
     with Meter() as meter:
 
         def show(record: "Record") -> None:
@@ -99,5 +71,5 @@ def evaluate(
                 meter.say(f"puzzle {record.index + 1} is invalid: {record.message}")
             meter.show(f"{record.index + 1:,} puzzles", (record.index + 1) / limit if limit else None)
 
-        report = mullover.evaluate(task, source, limit=limit, out=out, progress=show, **how)
+        report = mullover.evaluate(task, source, limit=limit, out=out, progress=show, judge=judge, **passed)
     print(json.dumps(report) if as_json else report)

@@ -1,4 +1,4 @@
-"""`train` and `generate`."""
+"""`train`, `generate` and `check`."""
 
 import csv
 import os
@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import mullover
 from mullover.cli import options
@@ -14,6 +14,7 @@ from mullover.cli.progress import Meter, interruptible
 from mullover.settings import assignment
 
 
+@options.passing("cell", "device", *options.TRAINING)
 def train(
     task: options.TaskName,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the model and the run.")],
@@ -32,7 +33,7 @@ def train(
         Option(
             metavar="NAME",
             help="trm, trm-attention, cgar, repair, gram, eqr, attractor, verifier, verifier-ics, "
-            "or narrower (the default).",
+            "or narrower. [default: narrower; for a task without structure, a small repair]",
         ),
     ] = None,
     preset: Annotated[str | None, Option(metavar="NAME", help="small: settings that fit a CPU.")] = None,
@@ -42,14 +43,7 @@ def train(
     minutes: Annotated[float | None, Option(help="Train for this long instead.")] = None,
     seed: Annotated[int | None, Option(help="Seeds all randomness. [default: 0]")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
-    device: options.Device = "auto",
-    size: options.Size = None,
-    givens: options.Givens = None,
-    box: options.Box = None,
-    symbols: options.Symbols = None,
-    width: options.Width = None,
-    length: options.Length = None,
-    canvas: options.Canvas = None,
+    **passed: Any,
 ) -> None:
     """Train a model. Ctrl-C saves it, and --resume goes on."""
     with Meter() as meter, interruptible(meter):
@@ -66,15 +60,8 @@ def train(
             minutes=minutes,
             seed=seed,
             resume=resume,
-            device=device,
             progress=meter.follow,
-            size=size,
-            givens=givens,
-            box=box,
-            symbols=symbols,
-            width=width,
-            length=length,
-            canvas=canvas,
+            **passed,
         )
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or os.environ.get("RANK") == "0":
         print(f"{out}: {_outcome(model.config.training)}")
@@ -90,26 +77,32 @@ def _outcome(training: dict[str, Any]) -> str:
     return f"{best} solves {scores['accuracy']:.1%} of validation, at {cost}"
 
 
+@options.passing("seed", *options.GENERATING)
 def generate(
     task: options.TaskName,
     count: Annotated[int, Option(help="How many puzzles.")] = 1,
-    size: options.Size = None,
-    givens: options.Givens = None,
-    box: options.Box = None,
-    symbols: options.Symbols = None,
-    width: options.Width = None,
-    length: options.Length = None,
-    seed: options.Seed = 0,
+    **passed: Any,
 ) -> None:
     """Print new puzzles with their answers, as CSV."""
 
     from mullover.api import Generated, stream_generated
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    pairs = stream_generated(
-        task, count, seed=seed, size=size, givens=givens, box=box, symbols=symbols, width=width, length=length
-    )
+    pairs = stream_generated(task, count, **passed)
     with Meter(hidden=sys.stdout.isatty()) as meter:
         for made, pair in enumerate(pairs, 1):
             writer.writerows([Generated._fields, pair] if made == 1 else [pair])
             meter.show(f"{made:,} puzzles", made / count)
+
+
+@options.passing("seed", *options.TRAINING)
+def check(
+    task: options.TaskName,
+    source: Annotated[str | None, Argument(metavar="[FILE]", help="Examples. Without it, they are generated.")] = None,
+    count: Annotated[int, Option(help="How many examples to try.")] = 20,
+    **passed: Any,
+) -> None:
+    """Test a task's parts against each other: reader and writer, symmetries and rules, and more."""
+    report = mullover.check_task(task, source, count=count, **passed)
+    print(report)
+    raise Exit(0 if report else 1)

@@ -1,14 +1,17 @@
 """Wherever the puzzles are, as a stream of entries."""
 
 import io
+import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
+
+import numpy as np
 
 from mullover.data.arrays import INPUTS, read_arrays
 from mullover.data.hub import Address
@@ -29,17 +32,29 @@ def read_entries(task: Task[Any], source: Source, split: str = "test") -> Iterat
 
     `split` is the part to take from a whole data set.
     """
+    missing = isinstance(source, str) and is_file(source) and not os.path.lexists(source)
+    if missing and isinstance(next(task.read([str(source)]), None), Example):  # a puzzle may look like a file's name
+        source = [source]
     name, source = describe(source), _locate(source, split)
     if isinstance(source, Path) and source.is_dir():
         entries = read_arrays(task, source)
     else:
         entries = task.read(_lines(source, name))
+    wanted = "train" if split == "train" else "test"
+    entries = (entry for entry in entries if entry.split in (None, wanted))
     first = next(entries, None)
     if first is None and isinstance(source, str) and not is_file(source) and source != "-":
         raise MulloverError(f"{source[:100]!r} is neither a file nor a {task.name} puzzle")
     if first is None:
         raise MulloverError(f"{name} holds no {task.name} puzzle")
     return chain([first], entries)
+
+
+def rereadable(source: Source) -> Source:
+    """Standard input, a pipe or an iterator is read into a list."""
+    if isinstance(source, str | os.PathLike) and (source == "-" or (is_file(source) and Path(source).is_fifo())):
+        return list(_lines(source, describe(source)))
+    return list(source) if isinstance(source, Iterator) else source
 
 
 def _locate(source: Source, split: str) -> Source:
@@ -95,7 +110,7 @@ def _lines(source: Source, name: str) -> Iterator[str]:
 def _object_lines(source: object) -> Iterator[str]:
     if not isinstance(source, Iterable) or isinstance(source, bytes):
         raise MulloverError(f"puzzles come as a path, a text or a list, not as {type(source).__name__}")
-    items = iter(source)
+    items = iter([source] if isinstance(source, Mapping) else source)
     for item in items:
         yield from _item_lines([item, *items] if isinstance(item, Integral) else item)  # a flat list of cells
 
@@ -103,6 +118,8 @@ def _object_lines(source: object) -> Iterator[str]:
 def _item_lines(item: Any) -> list[str]:
     if isinstance(item, str):
         return item.lstrip("\ufeff").splitlines() or [""]
+    if isinstance(item, Mapping):
+        return [json.dumps(dict(item), default=lambda value: np.asarray(value).tolist())]
     if not isinstance(item, Iterable) or isinstance(item, bytes):
         raise MulloverError(f"each item must be a puzzle's text, a row of cells or a grid, not {item!r}")
     cells = list(item)

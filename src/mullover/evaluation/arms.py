@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mullover import settings, storage
+from mullover import plugins, settings, storage
 from mullover.errors import MulloverError, require_at_least, require_between
 from mullover.models.model import shipped
 
@@ -16,6 +16,7 @@ class Arm:
     judge: str | None = None  # by default "model", or "verifier" if there are any
     models: tuple[Any, ...] = ()  # one for each training seed; a list in one's place is an ensemble
     verifiers: tuple[str, ...] = ()
+    cell: str | None = None  # if its models have one of the user's own
 
     def __post_init__(self) -> None:
         if any(isinstance(model, list | tuple) and not model for model in self.models):
@@ -24,9 +25,9 @@ class Arm:
     def judged(self, checker: bool) -> dict[str, Any]:
         """The options of `solve` for its own judge, or for the checker in its place."""
         if checker and self.judge != "checker":
-            return {"search": self.search, "judge": "checker"}
+            return {"search": self.search, "cell": self.cell, "judge": "checker"}
         judge = self.judge or ("verifier" if self.verifiers else "model")
-        return {"search": self.search, "judge": judge, "verifier": self.verifiers}
+        return {"search": self.search, "cell": self.cell, "judge": judge, "verifier": self.verifiers}
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Design:
 
 
 def read_design(path: str | Path) -> Design:
-    """A model's folder is taken as relative to the file."""
+    """A model's folder and a class's file are taken as relative to the file."""
 
     def found(model: Any) -> Any:
         if isinstance(model, list | tuple):
@@ -83,6 +84,9 @@ def read_design(path: str | Path) -> Design:
         return model if model in shipped() else storage.beside(path, model)
 
     design = settings.build(Design, settings.read_toml(path), str(path))
-    return replace(
-        design, arms=tuple(replace(a, models=found(a.models), verifiers=found(a.verifiers)) for a in design.arms)
-    )
+    arms = []
+    for arm in design.arms:
+        search, judge, cell = (name and plugins.beside(path, name) for name in (arm.search, arm.judge, arm.cell))
+        models, verifiers = found(arm.models), found(arm.verifiers)
+        arms.append(replace(arm, search=search, judge=judge, cell=cell, models=models, verifiers=verifiers))
+    return replace(design, arms=tuple(arms))

@@ -16,11 +16,11 @@ from mullover.errors import MulloverError
 from mullover.evaluation.judging import Case, scores_of
 from mullover.models.config import LatentConfig
 from mullover.models.latent.rolls import Latent
-from mullover.models.model import Model, load
+from mullover.models.model import Cells, Model, load, name_cells
 from mullover.search.base import Attempt, Judge, Proposal
 from mullover.search.judges import AgreementJudge, AgreementSettings
 from mullover.solver import Solver
-from mullover.tasks import get_task
+from mullover.tasks import TASKS, get_task
 from mullover.tasks.base import Answer, Example, Invalid, Task
 
 WRONG_ACCEPT = 20  # a wrong reject costs only more search, so a wrong accept counts as this many
@@ -108,7 +108,8 @@ def calibrate(
     source: Source,
     out: str | Path,
     *,
-    task: Task[Any] | None = None,
+    task: str | Task[Any] | None = None,
+    cell: Cells = None,
     device: str = "auto",
     **task_options: Any,
 ) -> Model:
@@ -117,7 +118,11 @@ def calibrate(
     storage.require_new(folder)
     if not isinstance(model.config, LatentConfig):
         raise MulloverError(f"{model.name} is no latent reasoner; its threshold comes from its training alone")
-    data = read_dataset(get_task(task or model.config.task, **task_options), source, "validation")
+    if task is None and model.config.task not in TASKS:  # a name in a model never brings in code
+        raise MulloverError(f"the model is for the task {model.config.task!r}; name that with --task FILE.py:CLASS")
+    name_cells(cell)
+    chosen = get_task(task or model.config.task, **task_options).knowing(model.config.facts)
+    data = read_dataset(chosen, source, "validation")
     record = {"calibration": {"data": data.name, "puzzles": len(data.pairs), "data_sha256": data.sha256}}
     thresholds = latent_thresholds(model, data, len(data.pairs), device=device)
     made = Model(

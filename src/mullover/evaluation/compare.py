@@ -3,19 +3,20 @@
 import hashlib
 import itertools
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mullover import settings, storage
-from mullover.data.sources import Entry, Source, describe, read_entries
+from mullover.data.sources import Entry, Source, describe, read_entries, rereadable
 from mullover.errors import MulloverError, require_whole
 from mullover.evaluation import plots
 from mullover.evaluation.arms import Arm, Design, read_design
 from mullover.evaluation.evaluate import evaluate
 from mullover.evaluation.paired import Cell, difference, summary, table
 from mullover.evaluation.scores import Record
+from mullover.models.model import Cells, name_cells
 from mullover.solver import Models, Solver
 from mullover.tasks import get_task
 from mullover.tasks.base import Invalid, Task
@@ -33,7 +34,8 @@ def compare(
     arms: str | Path | Mapping[str, Any] | None = None,
     model: Models = None,
     judge: str | None = None,
-    verifier: Sequence[str] = (),
+    verifier: Sequence[str] | None = None,
+    cell: Cells = None,
     budgets: Sequence[int] = (),
     flops: Sequence[float] = (),
     seeds: Sequence[int] = (),
@@ -55,14 +57,15 @@ def compare(
     """
     require_whole(1, limit=limit)
     chosen, folder = get_task(task, **task_options), Path(out)
-    searches, verifier = ([names] if isinstance(names, str | Path) else names for names in (searches, verifier))
+    name_cells(cell)
+    searches, verifier = ([names] if isinstance(names, str | Path) else names or () for names in (searches, verifier))
     design = _design(searches, arms, judge, verifier)
     if budgets or flops:
         design = replace(design, budgets=tuple(budgets), flops=tuple(flops))
     design, others = replace(design, seeds=tuple(seeds) or design.seeds), [_read_results(other) for other in beside]
     if isinstance(source, str) and source == "-":
         raise MulloverError("a comparison reads its puzzles many times, so it needs a file and not standard input")
-    source = list(source) if isinstance(source, Iterator) else source
+    source = rereadable(source)
     runtime: dict[str, Any] = {"device": device, "threads": threads, "precision": precision}
 
     regimes = [False, True] if design.checker and chosen.has_rules else [False]
@@ -108,6 +111,9 @@ def _inspect(
 ) -> tuple[str, dict[str, Any]]:
     """The puzzles' hash and each run's setup. Every arm must take every puzzle, or their costs would not compare."""
     checksum, kinds = hashlib.sha256(), dict[Any, Entry]()
+    if task.learns:
+        first = design.arms[0]
+        task = Solver(task, model=(first.models or [model])[0], **first.judged(False), **runtime).task
     for entry in itertools.islice(read_entries(task, source), limit):
         if isinstance(entry, Invalid):
             raise MulloverError(f"cannot compare on {describe(source)}: {entry}")

@@ -41,7 +41,8 @@ def record_of(entry: Entry, result: Result, model: Model) -> Record:
         if entry.label is not None:
             with contextlib.suppress(PuzzleError):  # the summary's `labelled` then counts one fewer
                 label = task.read_answer(entry.puzzle, entry.label)
-                cells, cells_right = len(label), int((label == result.values).sum())
+                scored = task.scored(label)
+                cells, cells_right = int(scored.sum()), int((label == result.values)[scored].sum())
     right = 0 < cells == cells_right if result.verified is None else result.verified
 
     def is_right(answer: Answer) -> bool:

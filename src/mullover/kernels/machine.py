@@ -21,6 +21,8 @@ class Policy(NamedTuple):
 
     drop_below: float = -5.0  # a candidate goes when its keep logit is under this
     alarm_above: float = 3.0  # a board is dead when its alarm logit is over this
+    # The board's alarm is its loudest variable's. The sum of all groups' would ring on a huge board for its size alone.
+    loudest: bool = False
     fewest_drops: int = 2  # a step that drops fewer is idle
     patience: int = 2  # idle steps in a row before a guess
     caution: float = 3.0  # both thresholds retreat towards this much, by half the rest after each exhausted tree
@@ -29,17 +31,10 @@ class Policy(NamedTuple):
     restart_after: int = 20_000  # steps before a tree is left for a new one; it doubles each time
     noise: float = 1.0  # on the choice of guess, in every tree but the first
     skip_settled: bool = True  # see `graph.gather`
-    probes: int = 0  # pins that are tried and taken back before the first guess; each that bites renews them
-    deep_probes: int = 0  # the same before every other guess
-    boredom: float = 1.0  # by how much a candidate's branch score falls with each probe that it survives
-    grudge: float = 0.0  # by how much a variable's rises when a pin on it fails under a guess
-    fading: float = 0.95
-    mode: int = 0
-    blame: float = 0.0
-    own_blame: float = 1.0
-    growth: float = 2.0
-    wipe_every: int = 1
-    doubt: float = 0.0
+    # Where to guess. By default it is the candidate with the best branch score.
+    both_sides: bool = False  # a candidate's score takes in those of its variable's others
+    surest: bool = False  # instead, the candidate whose rivals the network likes least
+    grudge: float = 0.0  # by how much a score rises when a guess on its variable fails, or the alarm rings there
     budget: int = 200_000  # steps for one puzzle, unless the user gives another
 
 
@@ -58,13 +53,13 @@ class Move(IntEnum):
     GUESS = 1
     RETRACT = 2
     RESTART = 3
-    PROBE = 4
-    RELEASE = 5  # of a probe that did not bite
 
 
 # The slots of `Tree.counters`.
 STATUS, STEPS, FLOPS, GUESSES, DEPTH, IDLE, EXHAUSTED, RESTARTS, BEGAN, FEWEST, EVENTS, FORGOT, KEY = range(13)
-PROBING, PROBES_LEFT = range(13, 15)
+
+_FADING = 0.95  # of every grudge, at each failure
+_RINGING = -1.0  # the logit above which a variable's own alarm counts
 
 
 class Tree(NamedTuple):
@@ -77,9 +72,8 @@ class Tree(NamedTuple):
     frames: NDArray[np.int64]  # [V + 1, 2]: for each open guess, its node and its first saved row
     saved_nodes: NDArray[np.uint32]  # the latents as they were before each open guess
     saved_latent: NDArray[np.float32]
-    appeal: NDArray[np.float32]  # [N]: the branch scores of the stalled board; minus infinity if not open
-    survived: NDArray[np.float32]  # [N]: probes
-    trouble: NDArray[np.float32]  # [V]: failed pins, of late
+    appeal: NDArray[np.float32]  # scratch [N]
+    trouble: NDArray[np.float32]  # [V]: the grudges
     best: NDArray[np.int64]  # [V]: the likeliest values on the narrowest board so far
     events: NDArray[np.int64]  # [room, 3]: step, `Move`, node; without room nothing is recorded
     graph: Graph
@@ -93,7 +87,7 @@ def new_tree(wiring: Wiring, live: NDArray[np.bool_], width: int, key: int, *, t
     live = live[wiring.originals]
     if (live[wiring.own :].sum(1) > 1).any():
         raise ValueError("only a given variable can have copies")
-    counters = np.zeros(PROBES_LEFT + 1, np.int64)
+    counters = np.zeros(KEY + 1, np.int64)
     counters[FEWEST], counters[KEY] = nodes + 1, key
     return Tree(
         counters=counters,
@@ -104,7 +98,6 @@ def new_tree(wiring: Wiring, live: NDArray[np.bool_], width: int, key: int, *, t
         saved_nodes=np.zeros(4 * nodes, np.uint32),
         saved_latent=np.zeros((4 * nodes, width), np.float32),
         appeal=np.empty(nodes, np.float32),
-        survived=np.zeros(nodes, np.float32),
         trouble=np.zeros(len(live), np.float32),
         best=live.argmax(1),
         events=np.empty((8 * nodes if traced else 0, 3), np.int64),
@@ -147,6 +140,10 @@ def narrow(wiring: Wiring, policy: Policy, tree: Tree) -> None:
     """Drop what the network rules out, and set the status. The scores and the alarm must be this step's."""
     graph, counters = tree.graph, tree.counters
     counters[STEPS] += 1
+    if policy.loudest:
+        tree.alarm[0] = -np.inf
+        for row in range(graph.size[0]):
+            tree.alarm[0] = max(tree.alarm[0], graph.alarms[row])
     if counters[STATUS] == Status.FINISHED:
         return
     # Retreating without end would pass the surest that the network ever is, and leave only brute force.
@@ -194,28 +191,15 @@ def react(wiring: Wiring, policy: Policy, tree: Tree) -> None:
     """End a step: guess on a stalled board, back out of a dead one."""
     counters = tree.counters
     if counters[STATUS] == Status.DEAD:
-        if policy.grudge and counters[DEPTH] > counters[PROBING]:
-            for variable in range(len(tree.trouble)):
-                tree.trouble[variable] *= policy.fading
-            tree.trouble[tree.frames[counters[DEPTH] - 1, 0] // wiring.values] += policy.own_blame
-            total = 1e-3
-            for row in range(tree.graph.size[0]):
-                total += tree.graph.alarms[row] > -1
-            for row in range(tree.graph.size[0]):
-                if tree.graph.alarms[row] > -1:
-                    tree.trouble[tree.graph.nodes[row] // wiring.values] += policy.blame / total**0.5
+        if policy.grudge and counters[DEPTH]:
+            _blame(wiring, tree)
         back_out(tree)
-    elif counters[STATUS] == Status.STALLED and counters[PROBING]:
-        _release(wiring, tree)
-        _try_next(wiring, policy, tree)
     elif counters[STATUS] == Status.STALLED:
         _remember_best(wiring, tree)
-        if counters[STEPS] - counters[BEGAN] > policy.restart_after * policy.growth ** (counters[RESTARTS] - counters[EXHAUSTED]):
-            _restart(tree, np.int64((counters[RESTARTS] + 1) % policy.wipe_every > 0))  # an early wrong guess can cost more to refute than a new start does
+        if counters[STEPS] - counters[BEGAN] > policy.restart_after * 2.0 ** (counters[RESTARTS] - counters[EXHAUSTED]):
+            _restart(tree)  # an early wrong guess can cost more to refute than a new start does
         else:
-            _save(wiring, policy, tree)
-            counters[PROBES_LEFT] = policy.deep_probes if counters[DEPTH] else policy.probes
-            _try_next(wiring, policy, tree)
+            _guess(wiring, tree, _choose(wiring, policy, tree))
     elif counters[STATUS] == Status.NARROWING and counters[GUESSES] == 0:
         _remember_best(wiring, tree)  # a small budget may end before the first stall
     if counters[EXHAUSTED] >= policy.most_trees:
@@ -237,34 +221,30 @@ def back_out(tree: Tree) -> None:
     counters = tree.counters
     if counters[DEPTH] == 0:
         counters[EXHAUSTED] += 1
-        _restart(tree, np.int64(0))
+        _restart(tree)
         return
-    node = _undo(tree)
-    tree.gone[node] = counters[DEPTH] + 1
-    _record(tree, np.int64(Move.RETRACT.value), node)
-
-
-@inner
-def _undo(tree: Tree) -> Index:
-    """Return to the board before the newest pin, and say which node that was."""
-    counters = tree.counters
     depth = counters[DEPTH] = counters[DEPTH] - 1
     for node in range(len(tree.gone)):
         tree.gone[node] = 0 if tree.gone[node] > depth + 1 else tree.gone[node]
     for saved in range(tree.frames[depth, 1], tree.frames[depth + 1, 1]):
         copy_row(tree.saved_latent, saved, tree.latent, np.int64(tree.saved_nodes[saved]))
-    counters[IDLE], counters[PROBING], counters[STATUS] = 0, 0, Status.NARROWING.value
-    return np.int64(tree.frames[depth, 0])
+    counters[IDLE], counters[STATUS] = 0, Status.NARROWING.value
+    tree.gone[tree.frames[depth, 0]] = depth + 1
+    _record(tree, np.int64(Move.RETRACT.value), np.int64(tree.frames[depth, 0]))
 
 
 @inner
-def _release(wiring: Wiring, tree: Tree) -> None:
-    """Take back a probe that did not bite. Nor would one on any value that followed from it."""
-    for row in range(tree.graph.size[0]):
-        node = tree.graph.nodes[row]
-        if tree.gone[node] == 0 and tree.appeal[node] > -np.inf and not is_open(wiring, tree, row):
-            tree.survived[node] = np.floor(tree.survived[node]) + 1.5
-    _record(tree, np.int64(Move.RELEASE.value), _undo(tree))
+def _blame(wiring: Wiring, tree: Tree) -> None:
+    """So that the search keeps to where the puzzle is hard, as weighted-degree solvers do."""
+    graph, ringing = tree.graph, 0
+    for variable in range(len(tree.trouble)):
+        tree.trouble[variable] *= _FADING
+    tree.trouble[tree.frames[tree.counters[DEPTH] - 1, 0] // wiring.values] += 1
+    for row in range(graph.size[0]):
+        ringing += graph.alarms[row] > _RINGING
+    for row in range(graph.size[0]):
+        if graph.alarms[row] > _RINGING:
+            tree.trouble[graph.nodes[row] // wiring.values] += ringing**-0.5
 
 
 @inner
@@ -287,55 +267,52 @@ def _remember_best(wiring: Wiring, tree: Tree) -> None:
 
 
 @inner
-def _save(wiring: Wiring, policy: Policy, tree: Tree) -> None:
-    """Keep the stalled board's latents to come back to, and its branch scores to choose by."""
-    graph, depth = tree.graph, tree.counters[DEPTH]
-    start = tree.frames[depth, 1]
-    tree.appeal[:] = -np.inf
+def _choose(wiring: Wiring, policy: Policy, tree: Tree) -> Index:
+    """The node to guess. A variable's rows lie together."""
+    graph, chosen, highest, first = tree.graph, np.int64(-1), -np.inf, 0
     for row in range(graph.size[0]):
-        node = tree.saved_nodes[start + row] = graph.nodes[row]
-        copy_row(tree.latent, np.int64(node), tree.saved_latent, start + row)
-        tree.survived[node] = np.floor(tree.survived[node])
-        if is_open(wiring, tree, row):
-            noise = policy.noise * _uniform(tree, row) if tree.counters[RESTARTS] else 0.0
-            tree.appeal[node] = graph.scores[BRANCH, row] - policy.doubt * graph.scores[KEEP, row] + noise + policy.grudge * tree.trouble[node // wiring.values]
-    tree.frames[depth + 1, 1] = start + graph.size[0]
+        noise = policy.noise * _uniform(tree, row) if tree.counters[RESTARTS] else 0.0
+        grudge = policy.grudge * tree.trouble[graph.nodes[row] // wiring.values]
+        tree.appeal[row] = graph.scores[KEEP if policy.surest else BRANCH, row] + noise + grudge
+    for row in range(graph.size[0]):
+        variable = graph.nodes[row] // wiring.values
+        first = first if graph.nodes[first] // wiring.values == variable else row
+        if not is_open(wiring, tree, row):
+            continue
+        score = np.inf if policy.surest else tree.appeal[row]
+        for other in range(first, min(first + wiring.values * (policy.surest or policy.both_sides), graph.size[0])):
+            if other != row and graph.nodes[other] // wiring.values == variable and is_open(wiring, tree, other):
+                score = min(score, -tree.appeal[other]) if policy.surest else score + 0.99 * tree.appeal[other]
+        if chosen < 0 or score > highest:
+            chosen, highest = np.int64(graph.nodes[row]), score
+    return chosen
 
 
 @inner
-def _try_next(wiring: Wiring, policy: Policy, tree: Tree) -> None:
-    """Pin the most appealing candidate: as a probe while any are left, and then as a guess."""
-    counters, chosen, highest = tree.counters, np.int64(-1), -np.inf
-    for node in range(len(tree.gone) * (counters[PROBES_LEFT] > 0)):
-        score = tree.appeal[node] - policy.boredom * tree.survived[node]
-        if score > highest and tree.survived[node] % 1 == 0:
-            chosen, highest = np.int64(node), score
-    counters[PROBING], counters[PROBES_LEFT] = chosen >= 0, counters[PROBES_LEFT] - 1
-    if chosen < 0:
-        for node in range(len(tree.gone)):
-            score = tree.appeal[node]
-            if policy.mode >= 2:
-                score += 0.99 * tree.appeal[node ^ 1]
-            if (chosen < 0 and score != -np.inf) or score > highest:
-                chosen, highest = np.int64(node), score
-        chosen ^= policy.mode & 1
-    tree.frames[counters[DEPTH], 0] = chosen
+def _guess(wiring: Wiring, tree: Tree, node: Index) -> None:
+    """Keep the stalled board's latents to come back to, and pin the node."""
+    graph, counters = tree.graph, tree.counters
+    depth = counters[DEPTH]
+    start = tree.frames[depth, 1]
+    for row in range(graph.size[0] * wiring.carried):
+        tree.saved_nodes[start + row] = graph.nodes[row]
+        copy_row(tree.latent, np.int64(graph.nodes[row]), tree.saved_latent, start + row)
+    tree.frames[depth, 0], tree.frames[depth + 1, 1] = node, start + graph.size[0] * wiring.carried
     counters[DEPTH] += 1
     counters[GUESSES] += 1
     counters[IDLE], counters[STATUS] = 0, Status.NARROWING.value
-    pin(wiring, tree, chosen)
-    _record(tree, np.int64((Move.PROBE if counters[PROBING] else Move.GUESS).value), chosen)
+    pin(wiring, tree, node)
+    _record(tree, np.int64(Move.GUESS.value), node)
 
 
 @inner
-def _restart(tree: Tree, kept: Index) -> None:
+def _restart(tree: Tree) -> None:
     counters = tree.counters
     for node in range(len(tree.gone)):
-        tree.gone[node] = 0 if tree.gone[node] > kept else tree.gone[node]
+        tree.gone[node] = min(tree.gone[node], 0)
     tree.latent[:] = 0
     counters[RESTARTS] += 1
-    tree.survived[:] = 0
-    counters[DEPTH], counters[IDLE], counters[PROBING], counters[BEGAN] = 0, 0, 0, counters[STEPS]
+    counters[DEPTH], counters[IDLE], counters[BEGAN] = 0, 0, counters[STEPS]
     counters[STATUS] = Status.NARROWING.value
     _record(tree, np.int64(Move.RESTART.value), np.int64(-1))
 

@@ -28,7 +28,7 @@ class Wiring(NamedTuple):
     features: NDArray[np.float32]  # [N, F]
     speaks: NDArray[np.uint32]  # [N, R]; for `Regions`, the group of a region that starts at this node
     hears: NDArray[np.uint32]  # [N, R]
-    relation_pools: tuple[int, ...]  # R of them. A tuple's length is compiled in, so loops over it unroll
+    relation_pools: tuple[int, ...] | NDArray[np.int64]  # [R]
     kind_starts: NDArray[np.int64]  # [K + 1]: the first group of each kind, then the sink
     kind_pools: NDArray[np.uint8]  # [K]
     kind_derived: NDArray[np.bool_]  # [K]: a group of this kind exists only while it has members
@@ -85,7 +85,8 @@ def _wire(structure: Structure) -> Wiring:
         features=np.array(features, np.float32, order="C"),
         speaks=np.minimum(np.hstack(speaks).astype(np.uint32, order="C"), groups),  # -1 wraps, and becomes the sink
         hears=np.minimum(np.hstack(hears).astype(np.uint32, order="C"), groups),
-        relation_pools=tuple(pools),
+        # A tuple's length is compiled in, so loops over it unroll. That is worth a compile of its own for Sudoku's.
+        relation_pools=tuple(pools) if len(pools) == 4 else np.array(pools, np.int64),
         kind_starts=np.array([*starts.values(), groups], np.int64),
         kind_pools=np.array([get_args(Pool).index(pool) for pool in signature.pools], np.uint8),
         kind_derived=np.array([any(x.kind == kind for x in regions) for kind in signature.kinds]),

@@ -37,6 +37,7 @@ class Config(ABC):
     recipe: str
     family: str
     thresholds: dict[str, float]  # by judge, calibrated on validation
+    facts: dict[str, Any] = field(default_factory=dict)  # what the task learned from its examples
     training: dict[str, Any] = field(default_factory=dict)  # how it was made, with the data's hash; for people
 
     def __post_init__(self) -> None:
@@ -52,6 +53,11 @@ class Config(ABC):
     def flops_per_step(self) -> int | None:
         """None if a step has no fixed cost: a narrower's shrinks with the board."""
         return None
+
+    @property
+    def cell(self) -> str:
+        """The name of a user's cell, if it has one."""
+        return ""
 
     @abstractmethod
     def tensor_shapes(self) -> Shapes: ...
@@ -87,6 +93,7 @@ def check_policy(policy: Policy) -> None:
     require_at_least(1, patience=policy.patience, fewest_drops=policy.fewest_drops)
     require_at_least(1, most_trees=policy.most_trees, restart_after=policy.restart_after, budget=policy.budget)
     require_at_least(0, caution=policy.caution, noise=policy.noise, forgetfulness=policy.forgetfulness)
+    require_at_least(0, grudge=policy.grudge)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,10 +108,14 @@ class _LatentShaped(Config):
     def flops_per_step(self) -> int:
         return self.shape.segment_flops
 
+    @property
+    def cell(self) -> str:
+        return self.shape.cell
+
     def tensor_shapes(self) -> Shapes:
         from mullover.models.latent.variants import new_network
 
-        return _shapes_of(lambda: new_network(self.shape))
+        return _shapes_of(lambda: new_network(self.shape), outlined=not self.cell)
 
     def ready(self, tensors: Tensors, runtime: Runtime) -> Latent:
         from mullover.models.latent.reasoner import LatentReasoner
@@ -161,10 +172,11 @@ class RollingVerifierConfig(VerifierConfig, _LatentShaped):
         return RollingVerifier(self.ready(tensors, runtime))
 
 
-def _shapes_of(make: "Callable[[], nn.Module]") -> Shapes:
-    from mullover.models.devices import outline
+def _shapes_of(make: "Callable[[], nn.Module]", *, outlined: bool = True) -> Shapes:
+    from mullover.models.devices import outline, seeded
 
-    return {name: tuple(tensor.shape) for name, tensor in outline(make).state_dict().items()}
+    network = outline(make) if outlined else seeded(make, 0)
+    return {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
 
 
 FAMILIES: dict[str, type[Config]] = {

@@ -81,8 +81,11 @@ def outline(make: Callable[[], M]) -> M:
         return make()
 
 
-def revive(make: Callable[[], M], tensors: Mapping[str, np.ndarray], device: torch.device) -> M:
-    network = outline(make)
+def revive(
+    make: Callable[[], M], tensors: Mapping[str, np.ndarray], device: torch.device, *, outlined: bool = True
+) -> M:
+    """`outlined` saves making weights that are replaced at once, and needs the saved tensors to be all there is."""
+    network = outline(make) if outlined else seeded(make, 0)
     network.load_state_dict({name: torch.from_numpy(a.astype(np.float32)) for name, a in tensors.items()}, assign=True)
     return network.to(device)
 

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from mullover.models.reasoner import Reasoner, Runtime
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 SHIPPED = Path(__file__).parent / "weights"
 _BUFFERS = ("start", "prefix")  # a latent reasoner's initial states and puzzle vector, which its papers count apart
+
+Cells: TypeAlias = Any  # a cell's class or its name, a list of those, or None
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,13 @@ class Model:
 
     def reasoner(self, device: str = "auto", threads: int | None = None, **options: Any) -> Reasoner[Any]:
         """The model made ready to run. The arguments are those of `Runtime`."""
-        return self.config.reasoner(self.tensors, Runtime(device, threads, **options))
+        return self.config.reasoner(self.checked_tensors(), Runtime(device, threads, **options))
+
+    def checked_tensors(self) -> dict[str, np.ndarray]:
+        """Loading cannot check those of a user's cell, whose code is not yet at hand."""
+        if self.config.cell:
+            check_tensors(self.config, self.tensors, f"the model {self.name}", f"the cell {self.config.cell}")
+        return self.tensors
 
     def in_bf16(self) -> "Model":
         """The same with its weights rounded, which halves its file."""
@@ -56,6 +64,15 @@ class Model:
         folder.mkdir(parents=True, exist_ok=True)
         storage.save_tensors(folder / WEIGHTS, self.tensors)
         storage.write_whole(folder / CONFIG, json.dumps(settings.plain(self.config), indent=2) + "\n")
+
+
+def name_cells(cells: Cells) -> list[str]:
+    """Bring in the cells that the user has named, and return the names that models know them by."""
+    if not cells:
+        return []
+    from mullover.models.latent.cells import name_cell
+
+    return [name_cell(cell) for cell in (cells if isinstance(cells, list | tuple) else [cells])]
 
 
 def shipped() -> list[str]:
@@ -84,7 +101,9 @@ def load(model: str | Path) -> Model:
                 raise MulloverError(f"it has no {file}" + "; finish its training with --resume" * unfinished)
         config = _read_config(folder / CONFIG)
         tensors = storage.load_tensors(folder / WEIGHTS)
-        if folder.parent != SHIPPED:  # the tests check those, and a latent model's check imports PyTorch
+        if (
+            folder.parent != SHIPPED and not config.cell
+        ):  # the tests check those, and a latent model's check imports PyTorch
             check_tensors(config, tensors, WEIGHTS, CONFIG)
     except MulloverError as error:
         raise MulloverError(f"cannot load the model in {folder}: {error}") from error

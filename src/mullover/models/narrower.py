@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mullover.errors import MulloverError
 from mullover.kernels import fused, waves
 from mullover.kernels.forward import Matrix, Workspace, new_workspace
 from mullover.kernels.machine import FLOPS, STATUS, STEPS, Policy, Status, Tree, with_room
@@ -32,6 +33,8 @@ class Narrower(Reasoner[Narrowing]):
 
     def prepare(self, structure: Structure) -> Wiring:
         """The waves depend on the puzzle alone, so they are run once for its whole search."""
+        if structure.signature != self.shape.signature:  # the kernel would index out of bounds
+            raise MulloverError(f"the model takes {self.shape.signature}, and the task gives {structure.signature}")
         wiring = wire(structure)
         return wiring if structure.waves is None else wiring.with_slopes(self.slopes(structure.waves))
 

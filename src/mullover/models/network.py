@@ -128,6 +128,8 @@ def join(searches: Sequence[tuple[Wiring, Tree]], device: torch.device) -> Board
         return np.concatenate([getattr(graph, field)[:size] for graph, size in zip(graphs, sizes, strict=True)])
 
     wiring = searches[0][0]
+    if len({tuple(w.relation_pools) for w, _ in searches}) > 1:
+        wiring, graphs = _with_same_columns(searches)
     features = np.concatenate([w.features.take(n, 0) for (w, _), n in zip(searches, nodes, strict=True)])
     speaks = renumbered[rows("speaks") + offsets]
     graph = graphs[0]._replace(
@@ -145,6 +147,20 @@ def join(searches: Sequence[tuple[Wiring, Tree]], device: torch.device) -> Board
         group_board=tensor(group_board),
         node_starts=[0, *np.cumsum(sizes).tolist()],
     )
+
+
+def _with_same_columns(searches: Sequence[tuple[Wiring, Tree]]) -> tuple[Wiring, list[Graph]]:
+    """Boards whose tables differ in width, each widened with sinks to the same columns of each pool."""
+    widths = np.max([np.bincount(wiring.relation_pools, minlength=3) for wiring, _ in searches], 0)
+    pools, graphs = np.arange(3).repeat(widths), []
+    for wiring, tree in searches:
+        own, graph = np.array(wiring.relation_pools), tree.graph
+        speaks, hears = np.full((2, len(graph.nodes), len(pools)), graph.kind_starts[-1], np.uint32)
+        for pool in range(3):
+            speaks[:, np.flatnonzero(pools == pool)[: (own == pool).sum()]] = graph.speaks[:, own == pool]
+        hears[:, : len(own)] = graph.hears
+        graphs.append(graph._replace(speaks=speaks, hears=hears))
+    return searches[0][0]._replace(relation_pools=pools), graphs
 
 
 def hand_back(boards: Boards, reading: Reading, trees: Sequence[Tree]) -> None:

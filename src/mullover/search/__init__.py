@@ -24,7 +24,9 @@ def get_search(search: str | Search | None, reasoner: Reasoner[Any]) -> Search:
     By default it is the first that can drive the reasoner.
     """
     fitting = [name for name, kind in SEARCHES.items() if isinstance(reasoner, kind.drives)]
-    chosen = search if isinstance(search, Search) else settings.named("search", search or fitting[0], SEARCHES)[1]
+    chosen = (
+        search if isinstance(search, Search) else settings.named("search", search or fitting[0], SEARCHES, Search)[1]
+    )
     if not isinstance(reasoner, chosen.drives):
         raise MulloverError(
             f"the search {chosen.name!r} cannot drive this model; these can: {', '.join(fitting)}. "

@@ -1,12 +1,15 @@
 """The interfaces of a search and of a judge, and the record that the engine keeps for each puzzle."""
 
 import heapq
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
+from mullover import settings
 from mullover.models.reasoner import Reasoner, Spent, Work
+from mullover.plugins import Named
 from mullover.tasks.base import Answer, Encoding
 
 
@@ -88,17 +91,16 @@ def name_of(answer: Answer) -> bytes:
     return answer.tobytes()
 
 
-class Search(ABC):
+class Search(Named, ABC):
     """Decides what to run next for one puzzle. It is given neither the rules nor a label.
 
     Each is a frozen dataclass, whose fields are its settings.
     """
 
-    name: ClassVar[str]
     drives: ClassVar[type[Reasoner[Any]]]
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
-    def check(self, encoding: Encoding[Any], reasoner: Any) -> None:  # noqa: B027
+    def check(self, encoding: Encoding[Any], reasoner: Any) -> None:
         """Raise if these settings ask for what the task or the model lacks."""
 
     @abstractmethod
@@ -116,14 +118,16 @@ class Search(ABC):
 Scoring: TypeAlias = Generator[Work | Sequence[Work], None, float]
 
 
-class Judge(ABC):
+class Judge(Named, ABC):
     """Scores an answer, which is accepted above `threshold`. It is never given a label."""
 
-    name: ClassVar[str]
     exact: ClassVar[bool] = False  # it never errs, so a search need not choose among answers before showing them
     ranks: ClassVar[bool] = False  # if nothing is accepted, fall back on what it scored highest
-    threshold: float
+    threshold: float = 0.0
     steps: int = 0  # the most that one verdict costs
+
+    def prepare(self, encoding: Encoding[Any], reasoner: Reasoner[Any]) -> None:
+        """Called once, before the first puzzle."""
 
     @abstractmethod
     def score(self, attempt: Attempt, proposal: Proposal) -> float | Scoring:
@@ -134,4 +138,10 @@ class Judge(ABC):
 
     def describe(self) -> dict[str, Any]:
         """All that its verdicts depend on, beside the model."""
-        return {"threshold": self.threshold}
+        return {"threshold": self.threshold} | settings_of(self)
+
+
+def settings_of(part: Search | Judge) -> dict[str, Any]:
+    """The arguments that it was made with, as far as it keeps them under their names and they are plain values."""
+    found = {name: settings.plain(getattr(part, name, ...)) for name in inspect.signature(type(part)).parameters}
+    return {name: value for name, value in found.items() if isinstance(value, int | float | str | list | dict | None)}

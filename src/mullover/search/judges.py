@@ -97,7 +97,7 @@ class _CostlyJudge(Judge):
     def examine(self, attempt: Attempt, proposal: Proposal) -> Scoring: ...
 
     def describe(self) -> dict[str, Any]:
-        return dict(settings.plain(self.chosen)) | super().describe()
+        return dict(settings.plain(self.chosen)) | {"threshold": self.threshold}
 
 
 class AgreementJudge(_CostlyJudge):
@@ -159,7 +159,9 @@ class VerifierJudge(_CostlyJudge):
         for model in models:
             if not isinstance(model.config, VerifierConfig):
                 raise MulloverError(f"the model {model.name} is no verifier; the recipe verifier trains one")
-            self.members.append((model.config.verifier(model.tensors, runtime), model.config.thresholds["model"]))
+            self.members.append(
+                (model.config.verifier(model.checked_tensors(), runtime), model.config.thresholds["model"])
+            )
         self.steps = chosen.views * sum(verifier.steps for verifier, _ in self.members)
 
     def examine(self, attempt: Attempt, proposal: Proposal) -> Scoring:
@@ -200,9 +202,11 @@ def get_judge(
     runtime: Runtime,
 ) -> Judge:
     """From its name, which may be followed by settings: "agreement:views=3"."""
-    if isinstance(judge, Judge):
-        return judge
-    name, chosen = settings.named("judge", judge, JUDGES)
+    chosen: Any
+    name, chosen = (judge.name, judge) if isinstance(judge, Judge) else settings.named("judge", judge, JUDGES, Judge)
+    if isinstance(chosen, Judge) and not verifiers:
+        chosen.prepare(task.encoding, reasoner)
+        return chosen
     if verifiers and name != "verifier":
         raise MulloverError(f"a verifier is given, but the judge is {name!r} and not 'verifier'")
     if (name == "agreement" or getattr(chosen, "views", 1) > 1) and not task.encoding.has_symmetries:

@@ -49,8 +49,7 @@ class Branch:
 
     @property
     def answer(self) -> Answer:
-        answer: Answer = self.scores().argmax(1)
-        return answer
+        return self.roll.tokens.best(self.scores())
 
     @functools.cached_property
     def _unturned(self) -> Lookup:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mullover import settings, storage
+from mullover.data.dataset import learned
 from mullover.errors import MulloverError, choose, require_whole
 from mullover.tasks import get_task
 from mullover.training import run
@@ -45,7 +46,8 @@ class Job:
         if self.minutes is not None and self.minutes <= 0:
             raise MulloverError(f"minutes must be above 0, not {self.minutes}")
         task, kind = get_task(self.task, **self.options), choose("recipe", self.recipe, RECIPES)
-        chosen = resolve_settings(kind, self.task, {}, self.preset, None, self.settings)
+        task, _ = learned(task, self.source)
+        chosen = resolve_settings(kind, task, {}, self.preset, None, self.settings)
         few = replace(chosen, generated_puzzles=8, validation_puzzles=1)
         plan = make_plan(task, kind, few, self.seed, lambda done: None, self.source, self.validation)
         kind(replace(few, batch=1), plan.data, self.seed, device).check(plan.validation)  # type: ignore[call-arg]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mullover import settings, storage
+from mullover import plugins, settings, storage
 from mullover.errors import MulloverError, require_whole
 from mullover.evaluation.display import markdown_table, mean_and_spread
 from mullover.studies.curves import draw_curves, draw_progress
@@ -123,8 +123,13 @@ def _beside(file: str | Path, job: Job) -> Job:
             else name
         )
 
-    models = {name: found(job.settings[name]) for name in ("solver", "snapshots") if name in job.settings}
-    return replace(job, source=found(job.source), validation=found(job.validation), settings=job.settings | models)
+    models: dict[str, Any] = {
+        name: found(job.settings[name]) for name in ("solver", "snapshots") if name in job.settings
+    }
+    if isinstance(cell := job.settings.get("cell"), str):
+        models["cell"] = plugins.beside(file, cell)
+    files = {"task": plugins.beside(file, job.task), "source": found(job.source), "validation": found(job.validation)}
+    return replace(job, settings=job.settings | models, **files)
 
 
 def _report(folder: Path, runs: list[tuple[str, Outcome]], places: list[Path]) -> dict[str, Any]:

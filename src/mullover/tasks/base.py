@@ -1,15 +1,17 @@
 """The interface of a task: how its puzzles are read, written, shown to a network and checked."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeAlias, TypeVar
+from types import MappingProxyType
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mullover.errors import MulloverError
-from mullover.tasks.structure import Signature, Structure
+from mullover.plugins import Named
+from mullover.tasks.structure import Structure
 from mullover.tasks.teaching import Teacher
 from mullover.tasks.tokens import Layout, Tokens
 
@@ -29,6 +31,15 @@ class Example(Generic[P]):
     line: int
     puzzle: P
     label: str | None = None
+    split: str | None = None  # "train" or "test", if its file holds both
+    path: str = ""  # within a JSON value that holds several
+
+    @property
+    def where(self) -> str:
+        return _where(self.line, self.path)
+
+    def fault(self, cause: str) -> "Invalid":
+        return Invalid(self.line, cause, self.path, self.split)
 
 
 @dataclass(frozen=True)
@@ -37,9 +48,22 @@ class Invalid:
 
     line: int
     cause: str
+    path: str = ""
+    split: str | None = None
 
     def __str__(self) -> str:
-        return f"line {self.line}: {self.cause}"
+        return f"{_where(self.line, self.path)}: {self.cause}"
+
+
+def _where(line: int, path: str) -> str:
+    return f"line {line}, at {path}" if path else f"line {line}"
+
+
+@dataclass(frozen=True)
+class Findings:
+    facts: dict[str, Any]  # such as JSON can hold
+    report: str = ""  # for the user
+    faults: Sequence[Invalid] = ()  # examples that do not fit the others
 
 
 @dataclass(frozen=True)
@@ -66,13 +90,12 @@ class Encoding(ABC, Generic[P]):
     # For the narrower.
 
     @property
-    def signature(self) -> Signature:
-        """The signature of every structure that `structure` returns."""
-        raise MulloverError("this task declares no structure for a narrower; use a latent recipe, such as repair")
+    def has_structure(self) -> bool:
+        return type(self).structure is not Encoding.structure
 
     def structure(self, puzzle: P) -> Structure:
-        """Which candidates each constraint spans."""
-        raise NotImplementedError
+        """Which candidates each constraint spans. All of a task's structures have one `signature`."""
+        raise MulloverError("this task has no structure for a narrower; use a latent recipe, such as repair")
 
     # For latent reasoners, and the searches that change their input.
 
@@ -88,7 +111,7 @@ class Encoding(ABC, Generic[P]):
 
     def tokens(self, puzzle: P) -> Tokens:
         """The puzzle for a reasoner that reads a sequence, with a cell for each variable."""
-        raise MulloverError("this task has no tokens")
+        raise MulloverError("this task has no tokens for a latent reasoner; use the recipe narrower")
 
     def layout(self, puzzle: P) -> Layout:
         return self.tokens(puzzle).layout
@@ -109,12 +132,19 @@ class Encoding(ABC, Generic[P]):
         """The same puzzle under a random symmetry."""
         raise MulloverError("this task has no symmetries")
 
+    def augment(self, puzzle: P, answers: Sequence[Answer], rng: np.random.Generator) -> tuple[P, list[Answer]]:
+        """What training does to a puzzle and its answers if the encoding `augments`."""
+        puzzle, symmetry = self.restate(puzzle, rng)
+        return puzzle, [symmetry.apply(answer) for answer in answers]
 
-class Task(ABC, Generic[P]):
-    """A kind of puzzle. `check`, `teacher` and `generate` are optional."""
 
-    name: str
+class Task(Named, ABC, Generic[P]):
+    """A kind of puzzle. The arguments of its constructor are its options. `check` and `generate` are optional."""
+
     encoding: Encoding[P]
+    # Whether the stored answer is the only one wanted. If not, and there are rules, training takes any that keeps them.
+    one_answer = False
+    facts: Mapping[str, Any] = MappingProxyType({})  # see `learn`
 
     @abstractmethod
     def read(self, lines: Iterable[str]) -> Iterator[Example[P] | Invalid]:
@@ -144,6 +174,26 @@ class Task(ABC, Generic[P]):
     def has_rules(self) -> bool:
         return type(self).check is not Task.check
 
+    def scored(self, answer: Answer) -> NDArray[np.bool_]:
+        """[V]: the variables of a right answer that are no padding."""
+        return np.ones(len(answer), np.bool_)
+
+    # For a task that has to find out from its examples what it is.
+
+    def learn(self, examples: Sequence[Example[P]]) -> Findings:
+        """What the examples show. It is kept in the model, and given to `knowing`."""
+        raise NotImplementedError
+
+    def knowing(self, facts: Mapping[str, Any]) -> "Task[P]":
+        """The task with those facts. They may come from a stranger's model, so they are checked."""
+        return self
+
+    @property
+    def learns(self) -> bool:
+        return type(self).learn is not Task.learn
+
+    # For the narrower's training.
+
     def teacher(self, puzzle: P) -> Teacher:
         """The rules as labels for the states of a search. Only training asks for it."""
         raise NotImplementedError
@@ -151,6 +201,12 @@ class Task(ABC, Generic[P]):
     @property
     def has_teacher(self) -> bool:
         return type(self).teacher is not Task.teacher
+
+    def excerpt(self, puzzle: P, answer: Answer, rng: np.random.Generator) -> tuple[P, Answer]:
+        """A smaller example that is cut from this one without solving anything."""
+        raise MulloverError(f"the task {self.name} has no excerpts; leave that setting at 0")
+
+    # For others' arrays and checkpoints.
 
     def layout_of(self, cells: int | None, vocabulary: int | None = None) -> Layout:
         """The layout of others' arrays and checkpoints, from what they show of it."""
@@ -160,13 +216,11 @@ class Task(ABC, Generic[P]):
         """A row of such arrays, as `write` or `write_answer` gives it. An unknown token becomes "!"."""
         raise MulloverError(f"the task {self.name} has no published tokens")
 
+    # For training without a file.
+
     def generate(self, rng: np.random.Generator) -> tuple[P, Answer]:
         """A new puzzle and its answer. It may be called from several threads at once."""
         raise MulloverError(f"the task {self.name} has no generator")
-
-    def excerpt(self, puzzle: P, answer: Answer, rng: np.random.Generator) -> tuple[P, Answer]:
-        """A smaller example that is cut from this one without solving anything, for training."""
-        raise MulloverError(f"the task {self.name} has no excerpts; leave that setting at 0")
 
     def sketch(self, rng: np.random.Generator) -> tuple[P, Answer]:
         """The same for training with a teacher, which does not need the answer to be the only one."""

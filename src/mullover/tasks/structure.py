@@ -5,6 +5,7 @@ A puzzle has V variables of `values` values each. A node is one candidate, numbe
 Relations of one `kind` share their weights; no weight depends on a position or on a size.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import Literal
 
@@ -112,7 +113,7 @@ class Structure:
                 if forms.setdefault(kind, form) != form:
                     raise ValueError(f"the relations of kind {kind!r} differ in their class or pool")
 
-    @property
+    @functools.cached_property
     def signature(self) -> Signature:
         pools: dict[str, Pool] = {"variable": "soft", **{r.kind: r.pool for r in self.relations}}
         pools |= {r.assembly: "soft" for r in self.relations if isinstance(r, Regions) and r.assembly}

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from mullover.tasks.base import Invalid
 
 PUZZLE_COLUMNS = ("question", "questions", "puzzle", "puzzles", "quiz", "quizzes", "problem", "input")
-ANSWER_COLUMNS = ("answer", "answers", "solution", "solutions")
+ANSWER_COLUMNS = ("answer", "answers", "solution", "solutions", "output", "target")
 DELIMITERS = ",;\t"
+LOOK_AHEAD = 200  # lines in which to find a header
 _LONGEST_FIELD = 100  # lines
+_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+0?[1-9]\d+")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,12 @@ class Row:
     line: int
     puzzle: str
     answer: str | None
+
+
+def rounding(text: str) -> str | None:
+    """The cause, if a spreadsheet has taken the text for a number."""
+    found = _ROUNDED.search(text)
+    return f"a spreadsheet has rounded it to {found[0]}; import it again as text" if found else None
 
 
 def find_header(head: Sequence[str], resembles_puzzle: Callable[[str], bool]) -> Header | None:
@@ -46,11 +54,16 @@ def find_header(head: Sequence[str], resembles_puzzle: Callable[[str], bool]) ->
 
 
 def read_rows(
-    header: Header, lines: Iterable[str], resembles_puzzle: Callable[[str], bool], *, spaces_count: bool = False
+    header: Header,
+    lines: Iterable[str],
+    resembles_puzzle: Callable[[str], bool],
+    *,
+    spaces_count: bool = False,
+    hashes: bool = False,
 ) -> Iterator[Row | Invalid]:
     """The rows of `lines`, which follow the header. Empty rows, comments and repeated headers are skipped.
 
-    With `spaces_count`, a space or a # at a field's end is part of the puzzle.
+    With `spaces_count`, a space at a field's end is part of the puzzle. With `hashes`, a puzzle may begin with a #.
     """
     padding = re.compile(
         f'(^|(?<={header.delimiter})) +(?="[^{header.delimiter}])|(?<=[^{header.delimiter}]") +(?={header.delimiter}|$)'
@@ -66,7 +79,7 @@ def read_rows(
         puzzle = fields.get(header.puzzle_column, "")
         if not any(map(str.strip, split)) or puzzle.strip().lower() in PUZZLE_COLUMNS:
             continue
-        comment = fields[0].startswith(("#", "```")) and not (spaces_count and resembles_puzzle(fields[0]))
+        comment = fields[0].startswith(("#", "```")) and not (hashes and resembles_puzzle(fields[0]))
         if comment and (header.puzzle_column == 0 or len(fields) <= header.puzzle_column):
             continue
         if puzzle:

@@ -1,6 +1,7 @@
 """A puzzle as a sequence, for the reasoners that read one. It has N cells, and token 0 is padding."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,6 +45,8 @@ class Tokens:
     inputs: NDArray[np.int64]  # [N]
     choices: NDArray[np.int64]  # [N, values]: the answer's token for each value; 0 where a given rules it out
     places: NDArray[np.int64]  # [kinds, N]: each cell's row, column and so on
+    # From scores [N, values] to an answer, where that is more than each cell's best value.
+    decoder: Callable[[NDArray[np.float32]], NDArray[np.int64]] | None = None
 
     def spell(self, answer: NDArray[np.int64]) -> NDArray[np.int64]:
         """[N]: the tokens of an answer."""
@@ -61,7 +64,10 @@ class Tokens:
 
     def decode(self, logits: NDArray[np.float32]) -> NDArray[np.int64]:
         """The best answer that keeps the givens."""
-        answer: NDArray[np.int64] = self.scores(logits).argmax(1)
+        return self.best(self.scores(logits))
+
+    def best(self, scores: NDArray[np.float32]) -> NDArray[np.int64]:
+        answer: NDArray[np.int64] = scores.argmax(1) if self.decoder is None else self.decoder(scores)
         return answer
 
     @functools.cached_property

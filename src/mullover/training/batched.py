@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
@@ -10,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mullover.data.dataset import Dataset
+from mullover.data.dataset import Dataset, refuse
 from mullover.errors import MulloverError, require_at_least, require_between
 from mullover.models import devices
-from mullover.tasks.base import Answer, PuzzleError
+from mullover.tasks.base import Answer
 from mullover.tasks.tokens import Layout
 from mullover.training import team
 from mullover.training.descent import Descent
@@ -92,10 +93,9 @@ class BatchedRecipe(Recipe):
 
     def restated(self, puzzle: Any, answers: list[Answer], rng: np.random.Generator) -> tuple[Any, list[Answer]]:
         encoding = self.data.task.encoding
-        if not (self.settings.augment and encoding.augments):
-            return puzzle, answers
-        puzzle, symmetry = encoding.restate(puzzle, rng)
-        return puzzle, [symmetry.apply(answer) for answer in answers]
+        return (
+            encoding.augment(puzzle, answers, rng) if self.settings.augment and encoding.augments else (puzzle, answers)
+        )
 
     def state(self) -> dict[str, np.ndarray]:
         return self.descent.state()
@@ -114,8 +114,8 @@ def tally(sums: Mapping[str, Tensor], metrics: Mapping[str, Tensor]) -> dict[str
 
 
 def layout_of(data: Dataset) -> Layout:
-    layouts = dict.fromkeys(data.task.encoding.layout(puzzle) for puzzle, _ in data.pairs)
-    if len(layouts) > 1:
-        names = " and ".join(layout.name for layout in list(layouts)[:3])
-        raise PuzzleError(f"this recipe's models take one kind of board, and {data.name} holds {names}")
-    return next(iter(layouts))
+    layouts = [data.task.encoding.layout(puzzle) for puzzle, _ in data.pairs]
+    usual = Counter(layouts).most_common(1)[0][0]
+    odd = [data.example(n).fault(f"it is of {found.name}") for n, found in enumerate(layouts) if found != usual]
+    refuse(f"this recipe's models take one kind of board, and most of {data.name} holds {usual.name}", odd)
+    return usual

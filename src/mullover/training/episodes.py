@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from mullover.data.dataset import Dataset
 from mullover.errors import require_at_least, require_between
 from mullover.kernels import stepwise
-from mullover.kernels.machine import RESTARTS, STATUS, STEPS, Policy, Status, Tree, new_tree, with_room
+from mullover.kernels.machine import FLOPS, RESTARTS, STATUS, STEPS, Policy, Status, Tree, new_tree, with_room
 from mullover.kernels.wiring import Wiring, wire
+from mullover.models.narrower import Narrower, Narrowing
 from mullover.tasks.base import Answer
 from mullover.tasks.structure import Structure
 from mullover.tasks.teaching import Teacher
 
-_MISTAKES = 200  # that wait to be replayed
+_MISTAKES = 100  # the latest so many are replayed
+_LONGEST_AUDIT = 1000  # steps
 _LASTING = ("counters", "gone", "latent", "frames", "saved_nodes", "saved_latent")
 
 
@@ -27,7 +29,8 @@ class EpisodeSettings:
     head_starts: float = 0.0  # the share of searches that begin with part of the answer shown
     false_starts: float = 0.0  # the share of those whose answer is spoiled
     flips: float = 0.0  # the most, as a share of the variables, that are changed at random in such a start as well
-    replays: float = 0.0  # the share of searches that begin where the network lately made a costly mistake
+    # The share of searches that begin where an audit went wrong. It suits puzzles that need no trial and error.
+    replays: float = 0.0
 
     def __post_init__(self) -> None:
         require_at_least(1, batch=self.batch)
@@ -43,6 +46,7 @@ class Episode:
     wiring: Wiring
     tree: Tree
     truth: NDArray[np.bool_]  # [N]: the labelled answer's nodes
+    given: NDArray[np.bool_]  # [V]
     teacher: Teacher | None = None
     astray: int = 0  # steps spent on dead boards since it was last put back on the way
 
@@ -53,7 +57,8 @@ class Episode:
 
     @property
     def live(self) -> NDArray[np.bool_]:
-        return (self.tree.gone == 0).reshape(-1, self.wiring.values)[: self.wiring.own]
+        live: NDArray[np.bool_] = self.tree.gone.reshape(-1, self.wiring.values)[: self.wiring.own] == 0
+        return live
 
     @property
     def nodes(self) -> NDArray[np.uint32]:
@@ -74,14 +79,17 @@ def begin(
     puzzle, answer = data.pairs[example]
     structure, live = data.task.encoding.structure(puzzle), data.task.encoding.candidates(puzzle)
     wiring, values = wire(structure), np.arange(structure.values)
+    fixed = live.sum(1)[wiring.originals] == 1
     if shown and rng:
         given = spoil(answer, live, wiring, rng) if spoiled else answer
         if spoiled and flips:
-            given = np.where(rng.random(len(given)) < flips * rng.random(), (live * rng.random(live.shape)).argmax(1), given)
+            given = np.where(
+                rng.random(len(given)) < flips * rng.random(), (live * rng.random(live.shape)).argmax(1), given
+            )
         filled = given[:, None] == values
         live = filled if shown >= 1 else np.where(_patch(len(answer), shown, rng)[:, None], filled, live)
     truth = answer[wiring.originals, None] == values
-    return Episode(example, structure, wiring, new_tree(wiring, live, width, 0), truth.ravel())
+    return Episode(example, structure, wiring, new_tree(wiring, live, width, 0), truth.ravel(), fixed)
 
 
 def _patch(count: int, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:
@@ -97,7 +105,7 @@ def spoil(answer: Answer, candidates: NDArray[np.bool_], wiring: Wiring, rng: np
     Either one variable changes, or it swaps values with the one that shares most groups with it.
     """
     if wiring.values == 2:
-        return _spoil_shading(answer, candidates.all(1), wiring, rng)
+        return _spoil_shading(answer, candidates[:, 0] & candidates[:, 1], wiring, rng)
     spoiled, variable = answer.copy(), rng.integers(len(answer))
     groups = wiring.speaks[:: wiring.values][: wiring.own]  # of each variable's first candidate
     shared = (groups == groups[variable]).sum(1) + rng.random(len(answer))
@@ -132,8 +140,21 @@ class Episodes:
         self.mistakes: list[tuple[int, NDArray[np.bool_]]] = []  # an example, and its live candidates
         self.current = [self._fresh(rng) for _ in range(settings.batch)]
 
-    def note_mistake(self, episode: Episode) -> None:
-        self.mistakes = [*self.mistakes[1 - _MISTAKES :], (episode.example, episode.live)]
+    def audit(self, narrower: Narrower, rng: np.random.Generator) -> int:
+        """Solve one puzzle as a user would, and keep the board before any first mistake. Returns the FLOPs.
+
+        A case that comes up in one puzzle of a hundred is otherwise drowned by the noise of what cannot be known.
+        """
+        episode = begin(self.data, int(rng.integers(len(self.data.pairs))), self.width)
+        work = Narrowing(1, narrower.prepare(episode.structure), episode.tree)
+        while work.tree.counters[STATUS] < Status.FINISHED and work.tree.counters[STEPS] < _LONGEST_AUDIT:
+            before = episode.live
+            narrower.advance([work])
+            episode.tree = work.tree
+            if episode.dead or work.tree.counters[RESTARTS]:
+                self.mistakes = [*self.mistakes[1 - _MISTAKES :], (episode.example, before)]
+                break
+        return int(work.tree.counters[FLOPS])
 
     def move_on(self, slot: int, policy: Policy, was_dead: bool, rng: np.random.Generator) -> bool:
         """Finish the step of one search. True if its latent is still the one that the network just wrote."""
@@ -170,12 +191,14 @@ class Episodes:
             episode.tree, episode.astray = episode.tree._replace(**lasting), astray  # type: ignore[arg-type]
         if "mistakes" in state:
             examples, sizes = state["mistakes"].T
-            self.mistakes = list(zip(examples.tolist(), np.split(state["mistakes/live"], sizes.cumsum()[:-1]), strict=True))
+            self.mistakes = list(
+                zip(examples.tolist(), np.split(state["mistakes/live"], sizes.cumsum()[:-1]), strict=True)
+            )
 
     def _fresh(self, rng: np.random.Generator) -> Episode:
         example, settings = int(rng.integers(len(self.data.pairs))), self.settings
         if self.mistakes and rng.random() < settings.replays:
-            example, live = self.mistakes.pop(rng.integers(len(self.mistakes)))
+            example, live = self.mistakes[rng.integers(len(self.mistakes))]
             episode = begin(self.data, example, self.width)
             episode.tree = new_tree(episode.wiring, live.reshape(-1, episode.wiring.values), self.width, 0)
             return episode

@@ -1,5 +1,6 @@
 """What the narrower's heads are taught in one update: from the answers alone, or by a task's teacher."""
 
+import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -20,8 +21,8 @@ from mullover.tasks.teaching import Teacher
 from mullover.training.branching import BranchSettings, Trials
 from mullover.training.episodes import Episode, Episodes
 
-_FEW = 2
-_SURE_DROP, _SURE_ALARM = -5.0, 2.0  # logits; a milder error is mostly bad luck on what cannot be known
+_FEW = 2  # wrong values on a finished board, each of which can still be seen to be wrong
+_COMPLETIONS = 16  # the most that the rules are asked about, to know that a board is dead
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +49,7 @@ class Loss(NamedTuple):
 
 class Lessons(ABC):
     def __init__(self, settings: LessonSettings, branch: BranchSettings, searches: Episodes) -> None:
-        self.settings, self.branch, self.searches, self.batch = settings, branch, searches, len(searches.current)
+        self.settings, self.branch, self.data, self.batch = settings, branch, searches.data, len(searches.current)
         self.keeps: list[tuple[Tensor, Tensor]] = []  # logits, and targets
         self.alarms: list[tuple[Tensor, Tensor]] = []
         self.verdicts: list[tuple[Tensor, Tensor]] = []
@@ -56,7 +57,7 @@ class Lessons(ABC):
 
     @abstractmethod
     def label(self, episodes: Sequence[Episode], boards: Boards, reading: Reading) -> NDArray[np.bool_]:
-        """Take in one step of `batch` searches, and any finished boards after them. Returns which are dead."""
+        """Take in one step of `batch` searches, and any finished boards after them. Returns which are astray."""
 
     @abstractmethod
     def stalled(self, episode: Episode, scores: Tensor, first_row: int, rng: np.random.Generator) -> None:
@@ -77,48 +78,56 @@ class Lessons(ABC):
             summed = cross_entropy(logits, _like(logits, here), _like(logits, weight), reduction="sum")
             self.places.append(summed / len(reading.alarm))
 
-    def _note_mistakes(
-        self,
-        episodes: Sequence[Episode],
-        boards: Boards,
-        reading: Reading,
-        kept: NDArray[np.bool_],
-        judged: NDArray[np.bool_],
-        dead: NDArray[np.bool_],
-    ) -> None:
-        """Those that would cost a search its answer: a wrong drop, a false alarm, a wrong verdict."""
-        if self.searches.settings.replays:
-            keep, alarm = (x.detach().cpu().numpy() for x in (reading.scores[:, KEEP], reading.alarm))
-            starts = boards.node_starts[:-1]
-            dropped, finished = np.logical_or.reduceat(kept & (keep < _SURE_DROP), starts), np.logical_and.reduceat(_decided(episodes), starts)
-            for b in np.flatnonzero(dropped | (judged & np.where(finished, (alarm > 0) != dead, ~dead & (alarm > _SURE_ALARM)))):
-                self.searches.note_mistake(episodes[b])
-
 
 class AnswerLessons(Lessons):
-    """Keep what is in the answer, and ring when it is lost. The rules are never used."""
+    """Keep what is in the answer, and ring when it is lost.
+
+    Where a puzzle may have other solutions, a board that has lost the answer is taught as dead only if the rules reject
+    every way to finish it. Otherwise they are never used.
+    """
 
     def __init__(self, settings: LessonSettings, searches: Episodes, trials: Trials) -> None:
         super().__init__(settings, trials.settings, searches)
         self.trials = trials
 
     def label(self, episodes: Sequence[Episode], boards: Boards, reading: Reading) -> NDArray[np.bool_]:
-        dead = np.array([episode.dead for episode in episodes])
+        lost = np.array([episode.dead for episode in episodes])
+        dead, known = np.array(
+            [self._fate(e) if off else (False, True) for e, off in zip(episodes, lost, strict=True)]
+        ).T
         # On a dead board nothing is right to keep, and a decided candidate is never dropped.
         decided = _decided(episodes)
-        taught = ~decided & ~dead.repeat(np.diff(boards.node_starts))
+        taught = ~decided & ~lost.repeat(np.diff(boards.node_starts))
         truth = np.concatenate([episode.truth[episode.nodes] for episode in episodes])
         self.keeps.append(_among(reading.scores[:, KEEP], truth, taught))
         searching = np.arange(len(episodes)) < self.batch
-        self.alarms.append(_among(reading.alarm, dead, searching))
+        self.alarms.append(_among(reading.alarm, dead, searching & known))
         self.verdicts.append(_among(reading.alarm, dead, ~searching))
         # Half-way through a search, or amid many other wrong values, one may be wrong without any sign of it.
         wrong, starts = decided & ~truth, boards.node_starts[:-1]
         finished = np.logical_and.reduceat(decided, starts)
-        clear = ~dead | (finished & (np.add.reduceat(wrong, starts, dtype=int) <= _FEW))
-        self._place(boards, reading, wrong, _place_weights(boards, wrong, dead) * clear.repeat(np.diff(boards.node_starts)))
-        self._note_mistakes(episodes, boards, reading, truth & taught, finished | ~dead, dead)
-        return dead
+        clear = ~lost | (dead & finished & (np.add.reduceat(wrong, starts, dtype=int) <= _FEW))
+        if self.settings.place_weight:
+            # Beside a wrong variable, a given is where the puzzle's demand is unmet. Any other may ring or not.
+            near, given = (
+                _beside(boards, wrong),
+                np.concatenate([e.given[e.nodes // e.wiring.values] for e in episodes]),
+            )
+            here = wrong | (near & given)
+            weight = _place_weights(boards, here, dead) * (here | ~near) * clear.repeat(np.diff(boards.node_starts))
+            self._place(boards, reading, here, weight)
+        return lost
+
+    def _fate(self, episode: Episode) -> tuple[bool, bool]:
+        """Whether a board that has lost the stored answer is dead, and whether that is known."""
+        task, (puzzle, answer), live = self.data.task, self.data.pairs[episode.example], episode.live
+        if task.one_answer or not task.has_rules:
+            return True, True
+        if np.log(live.sum(1)).sum() > math.log(_COMPLETIONS + 0.5):
+            nearest = np.where(live[np.arange(len(answer)), answer], answer, live.argmax(1))
+            return False, bool(task.check(puzzle, nearest))
+        completions = itertools.product(*map(np.flatnonzero, live))
+        return not any(task.check(puzzle, np.array(values)) for values in completions), True
 
     def stalled(self, episode: Episode, scores: Tensor, first_row: int, rng: np.random.Generator) -> None:
         self.trials.add(episode, scores, first_row, rng)
@@ -136,7 +145,6 @@ class TeacherLessons(Lessons):
 
     def __init__(self, settings: LessonSettings, branch: BranchSettings, searches: Episodes) -> None:
         super().__init__(settings, branch, searches)
-        self.data = searches.data
         self.probes: list[tuple[Tensor, Tensor]] = []
 
     def label(self, episodes: Sequence[Episode], boards: Boards, reading: Reading) -> NDArray[np.bool_]:
@@ -156,7 +164,6 @@ class TeacherLessons(Lessons):
         self.alarms.append(_among(reading.alarm, broken, searching & (broken | ~doomed)))
         self.verdicts.append(_among(reading.alarm, broken, ~searching))
         self._place(boards, reading, here, np.ones(len(here)) if alike else _place_weights(boards, here, doomed))
-        self._note_mistakes(episodes, boards, reading, kept & known, broken | ~doomed, broken)
         dead: NDArray[np.bool_] = doomed
         return dead
 
@@ -182,9 +189,16 @@ class TeacherLessons(Lessons):
 
 
 def _place_weights(boards: Boards, here: NDArray[np.bool_], dead: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """A fault that spans half the board must not drown one of a few cells, and on a dead board a stray ring is no harm."""
+    """A fault that spans half the board must not drown a small one, and on a dead board a stray ring is no harm."""
     board = np.arange(len(dead)).repeat(np.diff(boards.node_starts))
     return np.where(here, np.bincount(board, here).clip(min=1)[board] ** -0.5, np.where(dead, 0.2, 1.0)[board])
+
+
+def _beside(boards: Boards, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The rows that hear one of these."""
+    spoken = np.zeros(len(boards.group_board) + 1, np.bool_)
+    spoken[boards.graph.speaks[rows]], spoken[-1] = True, False
+    return np.asarray(spoken[boards.graph.hears].any(1))
 
 
 def _decided(episodes: Sequence[Episode]) -> NDArray[np.bool_]:

@@ -35,7 +35,7 @@ from mullover.training.episodes import Episode, Episodes, EpisodeSettings, begin
 from mullover.training.lessons import AnswerLessons, Lessons, LessonSettings, Loss, TeacherLessons
 from mullover.training.optimisers import SlicedMuon
 from mullover.training.recipe import Recipe, Settings
-from mullover.training.tuned import NARROWERS
+from mullover.training.tuned import narrower_defaults
 from mullover.training.validation import solve_unseen
 
 _CALIBRATION_PAIRS = 256
@@ -78,7 +78,7 @@ class NarrowerSettings(Settings, EpisodeSettings, LessonSettings):
 class NarrowerRecipe(Recipe):
     name = "narrower"
     settings_type = NarrowerSettings
-    task_defaults = NARROWERS
+    task_defaults = staticmethod(narrower_defaults)
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"small": {}}  # it is small as it is
 
     def __init__(self, settings: NarrowerSettings, data: Dataset, seed: int, device: str) -> None:
@@ -90,7 +90,7 @@ class NarrowerRecipe(Recipe):
             raise MulloverError(f"the task {data.task.name} has no teacher; leave the setting teacher false")
         # The searches run on the CPU between any two steps, and the network is too small to gain from a GPU.
         self.device = find_device("cpu" if device == "auto" else device)
-        signature = data.task.encoding.signature
+        signature = data.task.encoding.structure(data.pairs[0][0]).signature
         channels = settings.channels if signature.wave_links else 0
         self.shape = Shape(signature, settings.width, settings.hidden, settings.rounds, channels)
         self.hardware = f"{describe(self.device)}, fp32"
@@ -123,9 +123,12 @@ class NarrowerRecipe(Recipe):
         return {"loss": loss.item()} | parts | {"flops": self._flops}
 
     def _losses(self, step: int, rng: np.random.Generator) -> dict[str, Loss]:
-        # A probe's boards are those of a guess, so training loses nothing by plain guessing, and gets deeper.
-        settings, policy, batch = self.settings, self.settings.policy._replace(probes=0, deep_probes=0, grudge=0.0, mode=int(self.settings.policy.mode == 1)), self.settings.batch
+        # Training's searches are short, and better spread by the plain choice of guess.
+        settings, batch = self.settings, self.settings.batch
+        policy = settings.policy._replace(both_sides=False, grudge=0.0)
         now = FusedNarrower(self.shape, policy, to_arrays(self.network.state_dict()), threads=1)
+        if settings.replays:
+            self._flops += self.episodes.audit(now, rng)
         trials = Trials(settings.branch, now, self._pool)
         lessons: Lessons = AnswerLessons(settings, self.episodes, trials)
         if settings.teacher:
@@ -157,6 +160,8 @@ class NarrowerRecipe(Recipe):
     ) -> tuple[Boards, Reading]:
         """`slopes` keeps what the waves make of each board in this update, with its gradient."""
         for episode in episodes:
+            if episode.structure.signature != self.shape.signature:
+                raise MulloverError(f"two puzzles differ in {self.shape.signature} and {episode.structure.signature}")
             if episode.structure.waves is not None and episode not in slopes:
                 slopes[episode] = self.network.waves.of(episode.structure.waves)
                 episode.wiring = wire(episode.structure).with_slopes(slopes[episode].detach().cpu().numpy())
@@ -190,9 +195,7 @@ class NarrowerRecipe(Recipe):
                 narrower.run([Narrowing(1, narrower.prepare(episode.structure), episode.tree)])
                 (right if sound else wrong).append(-episode.tree.alarm[0])
         thresholds = {"model": best_threshold(np.array(right), np.array(wrong))}
-        config = NarrowerConfig(
-            task=self.data.task.name, recipe=self.name, shape=self.shape, policy=policy, thresholds=thresholds
-        )
+        config = NarrowerConfig(**self.heading, shape=self.shape, policy=policy, thresholds=thresholds)
         return Model(self.name, config, tensors)
 
     def validate(self, model: Model, validation: Dataset) -> dict[str, Any]:

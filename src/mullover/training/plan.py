@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mullover import settings
-from mullover.data.dataset import Dataset, read_dataset
+from mullover import plugins, settings
+from mullover.data.dataset import Dataset, read_dataset, refuse
 from mullover.data.generated import TRAINING, VALIDATION, generate_pairs
 from mullover.data.hub import Address
 from mullover.data.sources import Source, is_file
 from mullover.errors import MulloverError, choose
-from mullover.tasks import get_task
+from mullover.models.model import name_cells
 from mullover.tasks.base import Task
 from mullover.training.latent.recipes import LATENT_RECIPES
 from mullover.training.narrowing import NarrowerRecipe
@@ -45,7 +45,7 @@ class Plan:
 
 def resolve_settings(
     recipe: type[Recipe],
-    task: str | Task[Any],
+    task: Task[Any],
     stored: Mapping[str, Any],
     preset: str | None,
     file: str | Path | None,
@@ -53,23 +53,34 @@ def resolve_settings(
 ) -> Settings:
     """The defaults, changed in turn by each argument. A name may be dotted: "policy.patience"."""
     chosen = choose("preset", preset, recipe.presets) if preset else {}
-    tuned = recipe.task_defaults.get(task if isinstance(task, str) else task.name, {})
-    layers = [recipe.defaults, tuned, stored, chosen, settings.read_toml(file) if file else {}, changes or {}]
+    tuned = recipe.task_defaults(task)
+    written = settings.read_toml(file) if file else {}
+    if file and isinstance(written.get("cell"), str):
+        written["cell"] = plugins.beside(file, written["cell"])
+    asked = settings.nested(written, changes or {})
+    if asked.get("cell"):  # a stored setting is a bare name, and never brings in code
+        asked["cell"], *_ = name_cells(asked["cell"])
+    layers = [recipe.defaults, tuned, stored, chosen, asked]
     return settings.build(recipe.settings_type, settings.nested(*layers), f"the {recipe.name} recipe")
 
 
+def usual_recipe(task: Task[Any], *, own_cell: bool) -> tuple[str, str | None]:
+    """The recipe and preset for a user who names none."""
+    if own_cell:
+        return "trm", None
+    return ("narrower", None) if task.encoding.has_structure else ("repair", "small")
+
+
 def make_plan(
-    task_name: str | Task[Any],
+    task: Task[Any],
     recipe: type[Recipe],
     chosen: Settings,
     seed: int,
     report: Callable[[float], None],
     source: Source | None = None,
     validation: Source | None = None,
-    **task_options: Any,
 ) -> Plan:
     """Read or generate training and validation sets with no puzzle in common. `report` hears of the generating."""
-    task = get_task(task_name, **task_options)
 
     def generated(count: int, stream: int) -> Dataset:
         pairs = []
@@ -86,21 +97,17 @@ def make_plan(
     if held is None and source is None:
         held = generated(chosen.validation_puzzles, VALIDATION)
     elif held is None:
-        spread = data.pairs[:: max(10, len(data.pairs) // chosen.validation_puzzles)]
-        held = Dataset(task, f"held out of {data.name}", spread[: chosen.validation_puzzles])
+        spread = range(0, len(data.pairs), max(10, len(data.pairs) // chosen.validation_puzzles))
+        held = data.only(spread[: chosen.validation_puzzles], f"held out of {data.name}")
 
-    unseen = {task.write(puzzle) for puzzle, _ in held.pairs}
-    rest = [pair for pair in data.pairs if task.write(pair[0]) not in unseen]
-    if validation is not None and source is not None and len(rest) < len(data.pairs):
-        first = next(n for n, (puzzle, _) in enumerate(data.pairs, 1) if task.write(puzzle) in unseen)
-        raise MulloverError(
-            f"{len(data.pairs) - len(rest):,} training puzzles are in the validation set too, "
-            f"first puzzle {first} of {data.name}; validation must be on unseen puzzles"
-        )
-    if not rest:
+    unseen = {task.write(puzzle): held.example(n).where for n, (puzzle, _) in enumerate(held.pairs)}
+    twins = [unseen.get(task.write(puzzle)) for puzzle, _ in data.pairs]
+    if validation is not None and source is not None:
+        shared = [data.example(n).fault(f"it is also {twin} of {held.name}") for n, twin in enumerate(twins) if twin]
+        refuse(f"validation must be on unseen puzzles, and these of {data.name} are in the validation set too", shared)
+    if not (rest := [n for n, twin in enumerate(twins) if twin is None]):
         raise MulloverError("training needs at least two different puzzles: one of them for validation")
-    held = Dataset(task, held.name, held.pairs[: chosen.validation_puzzles])
-    return Plan(recipe, chosen, seed, Dataset(task, data.name, rest), held)
+    return Plan(recipe, chosen, seed, data.only(rest), held.only(range(len(held.pairs))[: chosen.validation_puzzles]))
 
 
 def storable(inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -108,4 +115,6 @@ def storable(inputs: Mapping[str, Any]) -> dict[str, Any]:
     files = {name: inputs[name] for name in ("source", "validation") if name in inputs}
     paths = {name: str(Path(file).resolve()) for name, file in files.items() if is_file(file)}
     paths |= {name: file for name, file in files.items() if Address.parse(file)}
-    return paths | {name: v for name, v in inputs.items() if name not in files and isinstance(v, str | int | float)}
+    return paths | {
+        name: v for name, v in inputs.items() if name not in files and isinstance(v, str | int | float | list)
+    }

@@ -11,6 +11,7 @@ from mullover.data.dataset import Dataset
 from mullover.errors import require_at_least
 from mullover.models.model import Model
 from mullover.settings import plain
+from mullover.tasks.base import Task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,14 +46,25 @@ class Recipe(ABC):
     name: ClassVar[str]
     settings_type: ClassVar[type[Settings]]
     defaults: ClassVar[Mapping[str, Any]] = {}  # where they are not those of `settings_type`
-    task_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # further changes, by the task's name
     presets: ClassVar[Mapping[str, Mapping[str, Any]]]
+    takes_cell: ClassVar[bool] = False
     shares_work: ClassVar[bool] = False  # whether processes can split its batch
 
+    data: Dataset
     hardware: str  # its device and precision
+
+    @staticmethod
+    def task_defaults(task: Task[Any]) -> Mapping[str, Any]:
+        """Further changes to the defaults, for this task."""
+        return {}
 
     @abstractmethod
     def __init__(self, settings: Any, data: Dataset, seed: int, device: str) -> None: ...
+
+    @property
+    def heading(self) -> dict[str, Any]:
+        """What every model's config says of its task and recipe."""
+        return {"task": self.data.task.name, "facts": dict(self.data.task.facts), "recipe": self.name}
 
     def check(self, validation: Dataset) -> None:  # noqa: B027
         """Raise if the model could not be validated on these puzzles."""

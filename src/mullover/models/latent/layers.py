@@ -101,7 +101,11 @@ class Block(nn.Module):
 
 
 class Core(nn.Sequential):
-    """The blocks that are applied again and again: [B, S, D] to [B, S, D]."""
+    """TRM's cell: the blocks that are applied again and again."""
 
     def __init__(self, shape: LatentShape) -> None:
         super().__init__(*(Block(shape) for _ in range(shape.blocks)))
+
+    def forward(self, state: Tensor, context: Tensor) -> Tensor:  # type: ignore[override]
+        new: Tensor = super().forward(state + context)  # type: ignore[no-untyped-call]
+        return new

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, pad
 
-from mullover.models.latent.layers import Core, Linear, initial
+from mullover.models.latent.cells import new_cell
+from mullover.models.latent.layers import Linear, initial
 from mullover.models.latent.noise import Noise, truncate
 from mullover.models.latent.shape import Depth, LatentShape
 from mullover.tasks.tokens import Tokens
@@ -88,7 +89,7 @@ class Trm(nn.Module):
         self.positions = table(shape.length) if shape.positions == "learned" else None
         self.places = nn.ParameterList(map(table, layout.places if shape.place_tables else ()))
         self.feedback = table(layout.vocabulary, 0) if shape.feedback else None
-        self.core = Core(shape)
+        self.core = new_cell(shape)
         self.logits = Linear(width, layout.vocabulary)
         # As in the official weights, there is a second output, which is unused.
         self.halt = Linear(width, 2, spread=0, bias=0.0 if shape.cell_halting else -5.0)
@@ -136,7 +137,7 @@ class Trm(nn.Module):
 
     def update(self, state: Tensor, context: Tensor, run: Segment) -> Tensor:
         run.book(self.shape.call_flops)
-        new: Tensor = self.core(state + context)
+        new: Tensor = self.core(state, context)
         return new
 
     def read(self, high: Tensor, run: Segment) -> None:

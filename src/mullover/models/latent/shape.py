@@ -17,6 +17,7 @@ class Architecture:
     """What a recipe chooses."""
 
     dynamics: Literal["trm", "gram", "eqr", "attractor"] = "trm"
+    cell: str = ""  # a user's own, in place of the blocks
     mixing: Literal["mixer", "attention"] = "mixer"
     width: int = 512
     blocks: int = 2
@@ -84,6 +85,8 @@ class Architecture:
 @dataclass(frozen=True, kw_only=True)
 class LatentShape(Architecture):
     layout: Layout
+    cell_flops: int = 0  # of one call of a user's cell on one row
+    cell_numbers: int = 0  # and how many it keeps for the backward pass
 
     @classmethod
     def of(cls, architecture: Architecture, layout: Layout) -> Self:
@@ -98,14 +101,14 @@ class LatentShape(Architecture):
         """Of one pass of one row through the blocks."""
         s, d = self.length, self.width
         mixing = 6 * d * s * self.inner(s) if self.mixing == "mixer" else 8 * s * d * d + 4 * s * s * d
-        return self.blocks * (mixing + 6 * s * d * self.inner(d))
+        return self.cell_flops if self.cell else self.blocks * (mixing + 6 * s * d * self.inner(d))
 
     @property
     def kept_numbers(self) -> int:
         """About how many numbers the differentiated cycle of one row keeps."""
         s, d = self.length, self.width
         mixing = 5 * d * self.inner(s) if self.mixing == "mixer" else 12 * s * d
-        block = mixing + s * (6 * d + 6 * self.inner(d))
+        block = self.cell_numbers // self.blocks + s * d if self.cell else mixing + s * (6 * d + 6 * self.inner(d))
         twice_differentiated = 3 * (block + self.heads * s * s) if self.dynamics == "attractor" else 0
         return self.blocks * ((self.inner_steps + 1) * block + twice_differentiated)
 

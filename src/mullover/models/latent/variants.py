@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import embedding, pad, softplus
 
-from mullover.models.latent.layers import Core, FeedForward, Linear
+from mullover.models.latent.cells import new_cell
+from mullover.models.latent.layers import FeedForward, Linear
 from mullover.models.latent.network import Boards, Segment, State, Trm
 from mullover.models.latent.noise import Noise, truncate
 from mullover.models.latent.shape import LatentShape
@@ -25,7 +26,7 @@ class Gram(Trm):
 
     def __init__(self, shape: LatentShape) -> None:
         super().__init__(shape)
-        self.high_core = Core(shape)
+        self.high_core = new_cell(shape)
         self.prior, self.posterior = self._guide(shape.width), self._guide(2 * shape.width)
         self.value = Linear(shape.width, 1, spread=0, bias=0.0)
 
@@ -37,7 +38,7 @@ class Gram(Trm):
     def conclude(self, high: Tensor, low: Tensor, run: Segment) -> Tensor:
         shape = self.shape
         run.book(shape.call_flops)
-        proposed: Tensor = self.high_core(high + low)
+        proposed: Tensor = self.high_core(high, low)
         if run.labels is None:
             run.book(shape.guidance_flops(1))
             mean, spread = self._gaussian(self.prior(proposed))
@@ -102,7 +103,7 @@ class Attractor(Trm):
         shape, solved, rows = self.shape, low.clone(), np.arange(len(low))
         point, images, residuals = low.float(), list[Tensor](), list[Tensor]()
         for iteration in range(1, shape.most_iterations + 1):
-            image = self.core(point.to(low.dtype) + context).float()
+            image = self.core(point.to(low.dtype), context).float()
             run.flops[rows] += shape.iteration_flops(iteration - 1)
             images, residuals = [*images, image][-shape.history :], [*residuals, image - point][-shape.history :]
             if iteration >= shape.fewest_iterations:
@@ -121,7 +122,7 @@ class Attractor(Trm):
         run.book(2 * self.shape.call_flops)
         point, probe = low.detach().requires_grad_(), run.noise.normal(*low.shape[1:]) / math.sqrt(self.shape.width)
         with sdpa_kernel(SDPBackend.MATH):  # neither fused attention nor a compiled call has a second derivative
-            image = self.core.forward(point + context)  # type: ignore[no-untyped-call]
+            image = self.core.forward(point, context)
         (back,) = torch.autograd.grad(image, point, probe.to(low.dtype), create_graph=True)
         return back.float().square().mean((1, 2))
 

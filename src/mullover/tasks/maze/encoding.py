@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mullover.tasks.base import Encoding, Symmetry
 from mullover.tasks.boards import SIDES, neighbours, random_view
 from mullover.tasks.maze.grid import GOAL, MARKS, OPEN, PATH, START, WALL, Maze
-from mullover.tasks.structure import Neighbours, Signature, Structure, Waves
+from mullover.tasks.structure import Neighbours, Structure, Waves
 from mullover.tasks.tokens import Layout, Tokens
 
 
@@ -18,10 +18,6 @@ class MazeEncoding(Encoding[Maze]):
     def candidates(self, puzzle: Maze) -> NDArray[np.bool_]:
         cells = puzzle.cells.ravel()
         return np.stack([cells != PATH, (cells == OPEN) | (cells == PATH)], 1)
-
-    @functools.cached_property
-    def signature(self) -> Signature:
-        return self.structure(Maze(np.array([[START, GOAL]]))).signature
 
     def structure(self, puzzle: Maze) -> Structure:
         """Which cells are side by side with no wall, and which are the start and the goal."""

@@ -14,7 +14,6 @@ from mullover.tasks.maze.grid import LONGEST_SIDE, MARKS, OPEN, PATH, Maze
 
 Line = tuple[int, str]
 
-LOOK_AHEAD = 200  # lines in which to find a header, and to tell a list of mazes from the rows of one
 _FOREIGN = re.compile(r'[^# SGo/,;\t"]')
 _WORD = re.compile(r"(?![.sgo]{3})(?!(.)\1\1)[a-z]{3}|[0-9]\s*$")  # as in a title
 _FRAME = re.compile("^│(.*)│$|^[┌└]─*[┐┘]$")  # of our own drawings
@@ -24,9 +23,11 @@ _TOKENS = str.maketrans({mark: chr(token) for token, mark in enumerate(MARKS)})
 
 def read(lines: Iterable[str], width: int | None) -> Iterator[Example[Maze] | Invalid]:
     rest = iter(lines)
-    head = list(islice(rest, LOOK_AHEAD))
+    head = list(islice(rest, tables.LOOK_AHEAD))
     if header := tables.find_header(head, _resembles_maze):
-        for row in tables.read_rows(header, chain(head[header.line :], rest), _resembles_maze, spaces_count=True):
+        for row in tables.read_rows(
+            header, chain(head[header.line :], rest), _resembles_maze, spaces_count=True, hashes=True
+        ):
             yield row if isinstance(row, Invalid) else _entry(row.line, row.puzzle.split("\n"), row.answer, width)
         return
     for drawn, group in groupby(
@@ -59,7 +60,7 @@ def _marked(lines: Iterable[str]) -> Iterator[tuple[bool, Line]]:
 
 def _block(lines: Iterator[Line], width: int | None) -> Iterator[Example[Maze] | Invalid]:
     """Lines with nothing between them: a maze each if most have a start or a goal, and otherwise one maze's rows."""
-    head = list(islice(lines, LOOK_AHEAD))
+    head = list(islice(lines, tables.LOOK_AHEAD))
     ends = [("S" in marks) + ("G" in marks) for marks in (normalise(text) for _, text in head)]
     side = math.isqrt(len(head[0][1]))
     squares = len(head) == 2 and side >= 4 and side * side == len(head[0][1])  # likelier than a maze of two rows

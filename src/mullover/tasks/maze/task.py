@@ -24,6 +24,7 @@ class Mazes(Task[Maze]):
 
     name = "maze"
     encoding = MazeEncoding()
+    one_answer = True  # of several shortest paths, the label's is to be learned
 
     def __init__(self, size: int | None = None, width: int | None = None, length: int | None = None) -> None:
         require_whole(1, size=size, width=width, length=length)

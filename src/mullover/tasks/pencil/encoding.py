@@ -1,6 +1,5 @@
 """A pencil puzzle as a network sees it: what the four have in common."""
 
-import functools
 from abc import abstractmethod
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from mullover.errors import MulloverError
 from mullover.tasks.base import Encoding, Symmetry
 from mullover.tasks.boards import random_view
 from mullover.tasks.pencil.board import NONE, Board, Grid, Table, blocks, with_borders
-from mullover.tasks.structure import Groups, Neighbours, Regions, Relation, Signature, Structure
+from mullover.tasks.structure import Groups, Neighbours, Regions, Relation, Structure
 from mullover.tasks.tokens import Layout, Tokens
 
 OUTSIDE, UNDECIDED, SHADED, UNSHADED, FIRST_CLUE = range(1, 6)  # tokens, as in ICS
@@ -28,7 +27,8 @@ class PencilEncoding(Encoding[Board]):
 
     def candidates(self, puzzle: Board) -> NDArray[np.bool_]:
         value = np.where(self.given(puzzle), 0, -1 if puzzle.pins is None else puzzle.pins)
-        return puzzle.spread(value)[:, None] != np.array([1, 0])
+        live: NDArray[np.bool_] = puzzle.spread(value)[:, None] != np.array([1, 0])
+        return live
 
     @abstractmethod
     def relations(self, board: Board) -> tuple[Relation, ...]: ...
@@ -36,10 +36,6 @@ class PencilEncoding(Encoding[Board]):
     @abstractmethod
     def features(self, board: Board) -> list[NDArray[np.generic]]:
         """Arrays of the shape [V] or [V, F], for the cells and then for any copies."""
-
-    @functools.cached_property
-    def signature(self) -> Signature:
-        return self.structure(Board(np.array([[NONE]]), np.zeros((1, 4), np.bool_))).signature
 
     def structure(self, puzzle: Board) -> Structure:
         if puzzle.canvas is not None:

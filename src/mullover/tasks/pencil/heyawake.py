@@ -6,7 +6,18 @@ from numpy.typing import NDArray
 
 from mullover.tasks.base import PuzzleError
 from mullover.tasks.pencil import urls
-from mullover.tasks.pencil.board import BELOW, NONE, RIGHT, Board, Grid, first_cells, is_connected, room_clues, spans, with_rooms
+from mullover.tasks.pencil.board import (
+    BELOW,
+    NONE,
+    RIGHT,
+    Board,
+    Grid,
+    first_cells,
+    is_connected,
+    room_clues,
+    spans,
+    with_rooms,
+)
 from mullover.tasks.pencil.encoding import FIRST_CLUE, PencilEncoding, by_node
 from mullover.tasks.pencil.notation import Cells, Notation, require_even, require_range
 from mullover.tasks.pencil.task import PencilTask
@@ -27,7 +38,9 @@ class HeyawakeNotation(Notation):
             raise PuzzleError(f"the room map has another shape than the board: {shapes}")
         numbers = {name: number for number, name in enumerate(dict.fromkeys(name for row in rooms for name in row))}
         board = with_rooms(clues, np.array([[numbers[name] for name in row] for row in rooms]))
-        for r, c in np.argwhere((clues >= 0) & (clues != room_clues(board)[board.rooms].reshape(clues.shape)))[:1].tolist():
+        for r, c in np.argwhere((clues >= 0) & (clues != room_clues(board)[board.rooms].reshape(clues.shape)))[
+            :1
+        ].tolist():
             raise PuzzleError(f"row {r + 1}, column {c + 1}: its room has two different clues")
         return self.checked(board)
 
@@ -70,7 +83,7 @@ class HeyawakeEncoding(PencilEncoding):
     def features(self, board: Board) -> list[NDArray[np.generic]]:
         """A clue stands in one cell alone, so that a sum over its room can set it against the shaded cells."""
         clues = board.clues.ravel()
-        return [clues.clip(min=0) / 2, clues >= 0, (board.sides < 0).any(1)]
+        return [clues.clip(min=0) / 2, clues >= 0, board.sides.min(1) < 0]
 
     def vocabulary(self, cells: int) -> int:
         return FIRST_CLUE + 12 * ((cells + 1) // 2 + 2)

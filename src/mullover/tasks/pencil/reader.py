@@ -97,7 +97,7 @@ def _renumbered(entries: Iterable[Entry | records.OtherType], line: int) -> Iter
 
 
 def _grid(notation: Notation, clues: grids.Block, rooms: grids.Block | None) -> Entry:
-    return _entry(clues.line, lambda: notation.from_grid(clues.checked(), rooms and rooms.checked()))
+    return _entry(clues.line, lambda: notation.from_grid(clues.checked(), rooms.checked() if rooms else None))
 
 
 def _entry(line: int, board: Callable[[], Board | None], label: str | None = None) -> Entry:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mullover.tasks import nesting
 from mullover.tasks.base import Example, PuzzleError
 from mullover.tasks.pencil import grids
 from mullover.tasks.pencil.board import Board
@@ -25,10 +26,7 @@ class OtherType(NamedTuple):
 
 
 def read(line: int, text: str, notation: Notation) -> Example[Board] | OtherType:
-    try:
-        record = json.loads(text.strip().removesuffix(","))
-    except (ValueError, RecursionError) as error:
-        raise PuzzleError(f"the line is no whole JSON object; is it cut short? ({error})") from None
+    record = nesting.loads(text)
     if isinstance(kind := record.get("pid"), str) and not notation.is_kind(kind):
         return OtherType(line, kind)
     if (kind := str(record.get("id")).partition("/")[0].lower()) in TASK_OF:

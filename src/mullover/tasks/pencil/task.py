@@ -31,6 +31,7 @@ class PencilTask(Task[Board]):
     """
 
     encoding: PencilEncoding
+    one_answer = True
     notation: ClassVar[Notation]
     filled = "█"  # draws a cell whose value is 1
 

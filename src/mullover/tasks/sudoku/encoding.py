@@ -7,17 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mullover.tasks.base import Encoding, Symmetry
-from mullover.tasks.structure import Groups, Signature, Structure
+from mullover.tasks.structure import Groups, Structure
 from mullover.tasks.sudoku.grid import Box, Grid, units_of_cells
 from mullover.tasks.tokens import Layout, Tokens
 
 
 class SudokuEncoding(Encoding[Grid]):
     augments = True
-
-    @property
-    def signature(self) -> Signature:
-        return _structure(Box(3, 3)).signature
 
     def structure(self, puzzle: Grid) -> Structure:
         return _structure(puzzle.box)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from mullover.tasks.base import Invalid
 from mullover.tasks.sudoku.grid import BOXES
 from mullover.tasks.sudoku.symbols import BLANKS
+from mullover.tasks.tables import rounding
 
 SIZE_OF_LENGTH = {size * size: size for size in BOXES}
 
@@ -18,7 +19,6 @@ _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*|//.*")  # but not a spreadsheet'
 _NUMBERED = re.compile(r"\s*#[0-9]{1,6}[\s,;:)]")
 _CELL = re.compile(r"\S?|[0-9]{2}|[0-9]{1,2}\.0")
 _DATE = re.compile(r"\d{4}[-/.]\d\d[-/.]\d\d([ T][\d:]+)?|\d\d[-/.]\d\d[-/.]\d{4}")
-_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+0?[1-9]\d+")
 _RULE = re.compile(rf"[-=+*~_.:'`\s{_BARS}\u2500-\u257f]*")
 _DECORATION = re.compile(rf"[\s,;:/+\[\](){{}}'\"{_BARS}]+")
 
@@ -48,7 +48,7 @@ class Gap:
 
 def resembles_puzzle(text: str) -> bool:
     """Whether the text is a puzzle on one line, or what is left of one."""
-    if _ROUNDED.search(text):
+    if rounding(text):
         return True
     text = _DECORATION.sub("", text)
     if len(text) > 200:
@@ -116,9 +116,7 @@ def without_comment(text: str) -> str:
 
 
 def find_rounding(number: int, text: str) -> Invalid | None:
-    if rounded := _ROUNDED.search(text):
-        return Invalid(number, f"a spreadsheet has rounded the puzzle to {rounded[0]}; import it again as text")
-    return None
+    return Invalid(number, cause) if (cause := rounding(text)) else None
 
 
 def explain_length(cells: Sequence[str]) -> str:

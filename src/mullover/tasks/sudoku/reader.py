@@ -21,7 +21,6 @@ from mullover.tasks.sudoku.lines import (
 )
 from mullover.tasks.sudoku.symbols import as_characters, choose_symbols, to_values
 
-LOOK_AHEAD = 200  # lines in which to find a header, and puzzles from which to learn a file's box shape
 _CLEAN = re.compile(r"[0-9.]{81}")
 
 
@@ -36,7 +35,7 @@ class Form:
 
 def read(lines: Iterable[str], form: Form) -> Iterator[Example[Grid] | Invalid]:
     found = _find(iter(lines), form)
-    first = list(islice(found, LOOK_AHEAD))
+    first = list(islice(found, tables.LOOK_AHEAD))
     # Many 6x6 puzzles fit both box shapes. They take the one that all the others of their file show.
     six = (item for item in first if isinstance(item, Found) and len(item.cells) == 36)
     readings = (_interpret(item, form, None) for item in six if set(item.cells) & set("123456"))
@@ -47,7 +46,7 @@ def read(lines: Iterable[str], form: Form) -> Iterator[Example[Grid] | Invalid]:
 
 
 def _find(lines: Iterator[str], form: Form) -> Iterator[Found | Invalid]:
-    head = list(islice(lines, LOOK_AHEAD))
+    head = list(islice(lines, tables.LOOK_AHEAD))
     header = tables.find_header(head, resembles_puzzle)
     loose = chain(head, lines) if header is None else head[: header.line - 1]
     parts = (

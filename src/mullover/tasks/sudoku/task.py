@@ -28,6 +28,7 @@ class Sudoku(Task[Grid]):
 
     name = "sudoku"
     encoding = SudokuEncoding()
+    one_answer = True
 
     def __init__(
         self,

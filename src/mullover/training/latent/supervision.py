@@ -14,7 +14,7 @@ from mullover.evaluation.calibration import latent_thresholds
 from mullover.evaluation.scores import Record
 from mullover.models import devices
 from mullover.models.config import LatentConfig
-from mullover.models.latent.layers import Core
+from mullover.models.latent.cells import measured
 from mullover.models.latent.network import Boards, Segment, State, Trm
 from mullover.models.latent.noise import Noise
 from mullover.models.latent.shape import Depth, LatentShape
@@ -35,16 +35,17 @@ Held = dict[str, Tensor]  # some slots' tensors, [B, ...]; those of `State` are 
 
 class DeepSupervision(BatchedRecipe):
     settings_type = LatentSettings
+    takes_cell = True
     settings: LatentSettings
 
     def __init__(self, settings: LatentSettings, data: Dataset, seed: int, device: str) -> None:
         super().__init__(settings, data, seed, device)
-        self.shape = LatentShape.of(settings, self.layout)
+        self.shape = measured(LatentShape.of(settings, self.layout))
         self.network = devices.seeded(lambda: new_network(self.shape), seed).to(self.device)
         self.descent = _descent(self.network, settings, self.dtype)
         self.slots = Slots(settings, self.rows, {name: rows[0] for name, rows in self._draw(0, [0]).items()})
-        for module in self.network.modules():
-            if settings.compile and isinstance(module, Core):
+        for name, module in self.network.named_children():
+            if settings.compile and name.endswith("core"):
                 module.compile()
 
     @property
@@ -167,7 +168,7 @@ class DeepSupervision(BatchedRecipe):
         return torch.where(spoiled, boards.decode(noise.normal(cells, self.layout.vocabulary)), answer)
 
     def export(self, validation: Dataset) -> Model:
-        config = LatentConfig(task=self.data.task.name, recipe=self.name, shape=self.shape, thresholds={"model": 0.0})
+        config = LatentConfig(**self.heading, shape=self.shape, thresholds={"model": 0.0})
         model = Model(self.name, config, devices.to_arrays(self.descent.average))
         if not self.slots.counts.any():  # untrained
             return model
@@ -200,7 +201,7 @@ def _descent(network: Trm, settings: LatentSettings, dtype: torch.dtype) -> Desc
         groups = [
             {"params": [rest.pop(name)], "slices": 3 * settings.heads if ".qkv." in name else 1}
             for name in list(rest)
-            if "core." in name
+            if "core." in name and rest[name].ndim == 2
         ]
         rates = settings.muon_rate, settings.muon_decay
         optimisers.append(SlicedMuon(groups, *rates, momentum=settings.muon_momentum, dtype=dtype, rounds=3))

@@ -87,7 +87,7 @@ class InspectorRecipe(VerifierRecipe):
         return {"loss": loss, **parts, "flops": torch.full_like(loss, flops)}
 
     def configure(self, thresholds: dict[str, float]) -> InspectorConfig:
-        return InspectorConfig(task=self.data.task.name, recipe=self.name, shape=self.shape, thresholds=thresholds)
+        return InspectorConfig(**self.heading, shape=self.shape, thresholds=thresholds)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +122,9 @@ class FineTuningRecipe(VerifierRecipe):
         self.shape = replace(solver.config.shape, segments=settings.segments)
         if self.shape.dynamics == "gram":
             raise MulloverError("a gram model's halting head cannot train the rest of it; fine-tune another solver")
-        self.network = devices.revive(lambda: new_network(self.shape), solver.tensors, self.device)
+        self.network = devices.revive(
+            lambda: new_network(self.shape), solver.tensors, self.device, outlined=not self.shape.cell
+        )
         self.descent = self.adamw(frozen=("prefix",) if self.shape.prefix else ())
         if settings.compile:
             self.network.core.compile()
@@ -142,5 +144,4 @@ class FineTuningRecipe(VerifierRecipe):
         return {"loss": total, "flops": torch.tensor(run.flops, device=self.device)}
 
     def configure(self, thresholds: dict[str, float]) -> RollingVerifierConfig:
-        task = self.data.task.name
-        return RollingVerifierConfig(task=task, recipe=self.name, shape=self.shape, thresholds=thresholds)
+        return RollingVerifierConfig(**self.heading, shape=self.shape, thresholds=thresholds)

@@ -200,7 +200,7 @@ def _rings(facts: Facts, state: State, after: State, broken: Marks) -> None:
 
 
 @inner
-def _survey(facts: Facts, state: State, with_open: bool) -> tuple[Table, Table, Table, Table]:
+def _survey(facts: Facts, state: State, with_open: np.bool_) -> tuple[Table, Table, Table, Table]:
     """Each cell's unshaded region; and each region's size, number of clues, and their sum, which is -1 with a "?"."""
     region, size, clues, wanted = facts.scratch[0], facts.scratch[1], facts.scratch[2], facts.scratch[3]
     for cell in range(len(state)):
