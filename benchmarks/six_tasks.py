@@ -23,7 +23,8 @@ SMALL = {
     "tapa": (5, 6000, 1500),
     "heyawake": (5, 6000, 1500),
 }
-TRAINING = {"muon": True, "optimiser": "adamw", "final_rate": 0.05, "halting": "right", "validate_every": 10_000}
+TRAINING = {"muon": True, "optimiser": "adamw", "final_rate": 0.05, "halting": "right", "cell_halting": True}
+TRAINING |= {"slot_warm_up": 2000, "validate_every": 10_000}
 ARMS = {name: name for name in ("plain", "depth", "ptrm", "ics")}
 STAGES = {"ics, hypotheses only": "ics:restatements=false", "ics, restatements only": "ics:hypotheses=false"}
 TESTED, BUDGET = 400, 128

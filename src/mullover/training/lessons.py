@@ -32,6 +32,7 @@ class LessonSettings:
     alarm_weight: float = 0.3
     verdict_weight: float = 0.1
     place_weight: float = 0.0  # of showing where a board is wrong
+    mark: int | None = None  # a value that is taught to ring beside a wrong variable too, as a path does at a fork
     # With a teacher: how many passes of its deductions are taught. The first alone is as clear on a dead board as on
     # any other, so with 1, every cell of every board is taught alike.
     passes: int = 2
@@ -113,7 +114,8 @@ class AnswerLessons(Lessons):
                 _beside(boards, wrong),
                 np.concatenate([e.given[e.nodes // e.wiring.values] for e in episodes]),
             )
-            here = wrong | (near & given)
+            marks = np.concatenate([e.nodes % e.wiring.values == self.settings.mark for e in episodes])
+            here = wrong | (near & (given | marks))
             weight = _place_weights(boards, here, dead) * (here | ~near) * clear.repeat(np.diff(boards.node_starts))
             self._place(boards, reading, here, weight)
         return lost

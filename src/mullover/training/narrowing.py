@@ -59,6 +59,9 @@ class NarrowerSettings(Settings, EpisodeSettings, LessonSettings):
     outer_rate: float = 0.005  # of all but the inner matrices
     weight_decay: float = 0.0  # of the inner matrices
     decay_after: int = 500  # updates; from about here the rate falls with the square root of their number
+    # A search finds the rare wrong answers that the alarm misses, and spoiling does not. If this is set, the judge's
+    # threshold is no further than this under the least sure right answer.
+    margin: float | None = None
     branch: BranchSettings = field(default_factory=BranchSettings)
     policy: Policy = field(default_factory=Policy)
 
@@ -68,7 +71,13 @@ class NarrowerSettings(Settings, EpisodeSettings, LessonSettings):
         check_policy(self.policy)
         require_at_least(1, validation_budget=self.validation_budget, unroll=self.unroll, decay_after=self.decay_after)
         require_at_least(2, finished_boards=self.finished_boards)
-        require_at_least(0, excerpts=self.excerpts, learning_rate=self.learning_rate, weight_decay=self.weight_decay)
+        require_at_least(
+            0,
+            margin=self.margin,
+            excerpts=self.excerpts,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+        )
 
     @property
     def takes_sketches(self) -> bool:
@@ -195,6 +204,8 @@ class NarrowerRecipe(Recipe):
                 narrower.run([Narrowing(1, narrower.prepare(episode.structure), episode.tree)])
                 (right if sound else wrong).append(-episode.tree.alarm[0])
         thresholds = {"model": best_threshold(np.array(right), np.array(wrong))}
+        if self.settings.margin is not None:
+            thresholds["model"] = max(thresholds["model"], float(min(right)) - self.settings.margin)
         config = NarrowerConfig(**self.heading, shape=self.shape, policy=policy, thresholds=thresholds)
         return Model(self.name, config, tensors)
 

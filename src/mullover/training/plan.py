@@ -53,14 +53,14 @@ def resolve_settings(
 ) -> Settings:
     """The defaults, changed in turn by each argument. A name may be dotted: "policy.patience"."""
     chosen = choose("preset", preset, recipe.presets) if preset else {}
-    tuned = recipe.task_defaults(task)
+    tuned = recipe.task_defaults(task, preset)
     written = settings.read_toml(file) if file else {}
     if file and isinstance(written.get("cell"), str):
         written["cell"] = plugins.beside(file, written["cell"])
     asked = settings.nested(written, changes or {})
     if asked.get("cell"):  # a stored setting is a bare name, and never brings in code
         asked["cell"], *_ = name_cells(asked["cell"])
-    layers = [recipe.defaults, tuned, stored, chosen, asked]
+    layers = [recipe.defaults, chosen, tuned, stored, chosen if stored else {}, asked]
     return settings.build(recipe.settings_type, settings.nested(*layers), f"the {recipe.name} recipe")
 
 

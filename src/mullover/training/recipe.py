@@ -54,8 +54,8 @@ class Recipe(ABC):
     hardware: str  # its device and precision
 
     @staticmethod
-    def task_defaults(task: Task[Any]) -> Mapping[str, Any]:
-        """Further changes to the defaults, for this task."""
+    def task_defaults(task: Task[Any], preset: str | None) -> Mapping[str, Any]:
+        """Further changes to the defaults and the preset, for this task."""
         return {}
 
     @abstractmethod

@@ -68,7 +68,7 @@ class PencilEncoding(Encoding[Board]):
     def fit(self, puzzle: Board, layout: Layout) -> Board:
         side = layout.places[0]
         fits = layout == self.canvas_layout(side) and max(puzzle.clues.shape) <= side - 2
-        return replace(puzzle, canvas=side if fits else None)
+        return puzzle if puzzle.canvas == (canvas := side if fits else None) else replace(puzzle, canvas=canvas)
 
     def tokens(self, puzzle: Board) -> Tokens:
         layout, live = self.layout(puzzle), self.candidates(puzzle)

@@ -8,6 +8,7 @@ loss, and faster-turning RoPE.
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from mullover.tasks.base import Task
 from mullover.training.latent.supervision import DeepSupervision
 
 Changes = Mapping[str, Any]
@@ -25,11 +26,17 @@ _SMALL_ATTENTION: Changes = {
     **{"place_tables": True, "positions": "none", "batch": 24, "slot_warm_up": 6000},
     **{"learning_rate": 4e-3, "final_rate": 0.05, "clip": 1.0, "branch_init": 0.3},
 }
+# With no givens to hold it, an answer drifts in segments that training never reached.
+_SMALL_GRIDS: Changes = {"segments": 4, "halting": "right", "final_rate": 0.05, "default_steps": 5000}
 
 
 class TrmRecipe(DeepSupervision):
     name = "trm"
     presets: ClassVar[Mapping[str, Changes]] = {"small": _SMALL}
+
+    @staticmethod
+    def task_defaults(task: Task[Any], preset: str | None) -> Changes:
+        return _SMALL_GRIDS if preset and task.name == "grids" else {}
 
 
 class TrmAttentionRecipe(DeepSupervision):
