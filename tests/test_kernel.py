@@ -9,7 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import mullover
 from mullover.kernels import simd, stepwise
 from mullover.kernels import waves as wave_kernel
-from mullover.kernels.machine import EXHAUSTED, Policy, new_tree
+from mullover.kernels.machine import DEPTH, EXHAUSTED, Policy, new_tree
 from mullover.kernels.wiring import wire
 from mullover.models.compiled import CompiledNetwork
 from mullover.models.narrower import FusedNarrower, Narrowing
@@ -104,8 +104,9 @@ def test_the_backward_kernel_gives_the_plain_networks_gradients(case):
             (part * torch.randn_like(part)).sum() for part in (reading.scores, reading.alarm, reading.alarms)
         ).backward()
         gradients.append([latent.grad, *(parameter.grad for parameter in network.parameters())])
+    assert sum(plain.norm() == 0 for plain in gradients[0]) <= 2  # an open board has no shaded region yet
     for plain, compiled in zip(*gradients, strict=True):
-        assert plain.norm() > 0 and (plain - compiled).norm() < 2e-3 * plain.norm()
+        assert (plain - compiled).norm() <= 2e-3 * plain.norm()
 
 
 def test_the_wave_kernel_gives_the_plain_layers_slopes_and_gradients():
@@ -217,3 +218,15 @@ def test_after_an_exhausted_tree_an_alarm_must_ring_from_a_blank_latent():
     assert step(99) == (1, False)  # the first tree believes it at once
     assert [step(99), step(-99)] == [(1, False), (1, True)]  # a false alarm is survived
     assert [step(99), step(99)] == [(1, False), (2, False)]
+
+
+def test_a_deep_search_on_a_large_board_saves_a_bounded_number_of_latents():
+    structure, live = shading(100)
+    fused, _ = both(structure, patience=1, fewest_drops=10**6, drop_below=-99.0)
+    (request,) = requests([(structure, live)], 16)
+    request.steps = 300
+    fused.run([request])
+    tree = request.tree
+    assert tree.counters[DEPTH] == 300 and tree.saved_latent.size <= 2**25 < 300 * tree.graph.size[0] * 16
+    stepwise.back_out(tree)
+    assert not tree.latent.any()

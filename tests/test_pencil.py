@@ -179,7 +179,7 @@ def test_solving_imports_neither_a_solver_nor_pytorch():
 def test_a_teacher_trains_a_narrower_and_the_run_resumes_exactly(tmp_path):
     settings = {"generated_puzzles": 200, "validation_puzzles": 12, "validation_budget": 200, "learning_rate": 0.02}
     options = {"size": 5, "settings": settings}
-    model = mullover.train("lightup", out=tmp_path / "long", steps=400, **options)
+    model = mullover.train("lightup", out=tmp_path / "long", steps=700, **options)
     assert model.config.training["validation"]["accuracy"] >= 0.75
     whole = mullover.train("lightup", out=tmp_path / "whole", steps=6, **options)
     mullover.train("lightup", out=tmp_path / "parts", steps=3, **options)

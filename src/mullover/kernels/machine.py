@@ -28,6 +28,7 @@ class Policy(NamedTuple):
     caution: float = 3.0  # both thresholds retreat towards this much, by half the rest after each exhausted tree
     forgetfulness: float = 0.1  # after an exhausted tree, the chance at each step of wiping the latent
     most_trees: int = 12  # exhausted trees before the search gives up
+    most_failures: int = 0  # or guesses taken back, if this is not 0
     restart_after: int = 20_000  # steps before a tree is left for a new one; it doubles each time
     noise: float = 1.0  # on the choice of guess, in every tree but the first
     skip_settled: bool = True  # see `graph.gather`
@@ -58,6 +59,7 @@ class Move(IntEnum):
 # The slots of `Tree.counters`.
 STATUS, STEPS, FLOPS, GUESSES, DEPTH, IDLE, EXHAUSTED, RESTARTS, BEGAN, FEWEST, EVENTS, FORGOT, KEY = range(13)
 
+_MOST_SAVED = 2**25  # numbers of one search's saved latents; a guess beyond that comes back to blank ones
 _FADING = 0.95  # of every grudge, at each failure
 _RINGING = -1.0  # the logit above which a variable's own alarm counts
 
@@ -108,7 +110,7 @@ def new_tree(wiring: Wiring, live: NDArray[np.bool_], width: int, key: int, *, t
 def with_room(tree: Tree) -> Tree:
     """The same search, with room to save one more guess."""
     rows = len(tree.saved_nodes)
-    if tree.frames[tree.counters[DEPTH], 1] + len(tree.gone) <= rows:
+    if tree.frames[tree.counters[DEPTH], 1] + len(tree.gone) <= rows or 2 * tree.saved_latent.size > _MOST_SAVED:
         return tree
     nodes, latent = np.zeros(2 * rows, np.uint32), np.zeros((2 * rows, tree.latent.shape[1]), np.float32)
     nodes[:rows], latent[:rows] = tree.saved_nodes, tree.saved_latent  # the rest takes no memory until it is used
@@ -119,7 +121,10 @@ def with_room(tree: Tree) -> Tree:
 def has_room(tree: Tree) -> bool:
     """Whether the stack and the event buffer can take any one step."""
     nodes = len(tree.gone)
-    if tree.frames[tree.counters[DEPTH], 1] + nodes > len(tree.saved_nodes):
+    if (
+        tree.frames[tree.counters[DEPTH], 1] + nodes > len(tree.saved_nodes)
+        and 2 * tree.saved_latent.size <= _MOST_SAVED
+    ):
         return False
     return len(tree.events) == 0 or bool(tree.counters[EVENTS] + nodes + 3 <= len(tree.events))
 
@@ -202,7 +207,7 @@ def react(wiring: Wiring, policy: Policy, tree: Tree) -> None:
             _guess(wiring, tree, _choose(wiring, policy, tree))
     elif counters[STATUS] == Status.NARROWING and counters[GUESSES] == 0:
         _remember_best(wiring, tree)  # a small budget may end before the first stall
-    if counters[EXHAUSTED] >= policy.most_trees:
+    if counters[EXHAUSTED] >= policy.most_trees or 0 < policy.most_failures <= counters[GUESSES] - counters[DEPTH]:
         counters[STATUS] = Status.GAVE_UP.value
 
 
@@ -226,6 +231,8 @@ def back_out(tree: Tree) -> None:
     depth = counters[DEPTH] = counters[DEPTH] - 1
     for node in range(len(tree.gone)):
         tree.gone[node] = 0 if tree.gone[node] > depth + 1 else tree.gone[node]
+    if tree.frames[depth, 1] == tree.frames[depth + 1, 1]:
+        tree.latent[:] = 0
     for saved in range(tree.frames[depth, 1], tree.frames[depth + 1, 1]):
         copy_row(tree.saved_latent, saved, tree.latent, np.int64(tree.saved_nodes[saved]))
     counters[IDLE], counters[STATUS] = 0, Status.NARROWING.value
@@ -294,10 +301,11 @@ def _guess(wiring: Wiring, tree: Tree, node: Index) -> None:
     graph, counters = tree.graph, tree.counters
     depth = counters[DEPTH]
     start = tree.frames[depth, 1]
-    for row in range(graph.size[0] * wiring.carried):
+    saved = graph.size[0] if wiring.carried and start + graph.size[0] <= len(tree.saved_nodes) else 0
+    for row in range(saved):
         tree.saved_nodes[start + row] = graph.nodes[row]
         copy_row(tree.latent, np.int64(graph.nodes[row]), tree.saved_latent, start + row)
-    tree.frames[depth, 0], tree.frames[depth + 1, 1] = node, start + graph.size[0] * wiring.carried
+    tree.frames[depth, 0], tree.frames[depth + 1, 1] = node, start + saved
     counters[DEPTH] += 1
     counters[GUESSES] += 1
     counters[IDLE], counters[STATUS] = 0, Status.NARROWING.value

@@ -93,7 +93,7 @@ def check_policy(policy: Policy) -> None:
     require_at_least(1, patience=policy.patience, fewest_drops=policy.fewest_drops)
     require_at_least(1, most_trees=policy.most_trees, restart_after=policy.restart_after, budget=policy.budget)
     require_at_least(0, caution=policy.caution, noise=policy.noise, forgetfulness=policy.forgetfulness)
-    require_at_least(0, grudge=policy.grudge)
+    require_at_least(0, grudge=policy.grudge, most_failures=policy.most_failures)
 
 
 @dataclass(frozen=True, kw_only=True)

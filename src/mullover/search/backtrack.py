@@ -54,7 +54,9 @@ class Backtrack(Search):
                     attempt.best = rejected = proposal
                 yield proposal
             elif status == Status.GAVE_UP:
-                attempt.gave_up = "every branch ended in a contradiction, so there is probably no solution"
+                attempt.gave_up = (
+                    "every branch that was tried ended in a contradiction, so there is probably no solution"
+                )
                 return
 
 

@@ -18,7 +18,7 @@ _MAZE: Changes = {
     **{"learning_rate": 0.008, "outer_rate": 0.02},
     **{"default_steps": 5000, "validate_every": 5000, "validation_budget": 500},
     **{"policy.fewest_drops": 1, "policy.patience": 1, "policy.drop_below": -9.0, "policy.surest": True},
-    **{"policy.loudest": True, "policy.most_trees": 3, "policy.budget": 20_000},
+    **{"policy.loudest": True, "policy.most_trees": 3, "policy.most_failures": 200, "policy.budget": 50_000},
 }
 _PENCIL: Changes = {
     **{"teacher": True, "width": 32, "hidden": 64, "rounds": 3, "batch": 10, "unroll": 2, "finished_boards": 2},
@@ -58,6 +58,6 @@ _BY_NAME: Mapping[str, Changes] = {
 
 def narrower_defaults(task: Task[Any], preset: str | None) -> Changes:
     discovered = {family["kind"] for family in task.facts.get("families", ())}
-    if discovered - {"at most 1 holds"} == {"exactly 1 holds"}:  # groups like Sudoku's
+    if discovered == {"exactly 1 holds"}:  # groups like Sudoku's
         return {"default_steps": 3000, "validate_every": 1000}
     return _BY_NAME.get(task.name, _ANY_OTHER)

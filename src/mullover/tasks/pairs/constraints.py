@@ -83,14 +83,17 @@ def _clashes(held: NDArray[np.float32], values: int) -> Links:
     proof = math.log(cells * cells) + _MARGIN
     together = (held.T @ held).reshape(cells, values, cells, values)
     chance = (np.outer(counts, counts) / len(held)).reshape(together.shape)
-    equal, equal_by_chance = sameness(held, values)
-    differ = ((equal == 0) & (equal_by_chance > proof))[:, None, :, None] & np.eye(values, dtype=bool)[:, None]
+    # The usual relations between two symbols, in their order, need no example of every combination to be believed.
+    gap, usual = np.arange(values)[:, None, None] - np.arange(values), np.zeros(together.shape, np.bool_)
+    for relation in (gap == 0, gap > 0, gap < 0, abs(gap) == 1, abs(gap) > 1, gap != 0):
+        absent = ~(together * relation).any((1, 3), keepdims=True)
+        usual |= relation & absent & ((chance * (relation & ~usual)).sum((1, 3), keepdims=True) > proof)
 
-    never = (together == 0) & (chance > 0) & ~differ
+    never = (together == 0) & (chance > 0) & ~usual
     related = ((chance - math.log(values * values)).clip(min=0) * never).sum((1, 3), keepdims=True) > proof
     # Where some combination was seen only once, another that was not seen at all may merely be rare.
     rare = (together == 1).any((1, 3), keepdims=True)
-    clashes: Links = differ | (never & related & (~rare | (chance > _MARGIN)))
+    clashes: Links = usual | (never & related & (~rare | (chance > _MARGIN)))
     clashes[np.arange(cells), :, np.arange(cells)] = False
     seen = counts > 0
     return np.where(seen & seen[:, None], clashes.reshape(len(counts), -1), False)
