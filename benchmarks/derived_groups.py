@@ -41,9 +41,7 @@ def main():
             model = mullover.train(task, out=arguments.out / f"{name}-{label}", steps=UPDATES[name], settings=settings)
             for judge in ("model", "checker"):
                 report = mullover.evaluate(task, boards, model=model, judge=judge, budget=BUDGET)
-                print(
-                    f"{name} {label}, {judge}: {report.solved} of {report.puzzles}, {report.wrong_accepts} wrong accepts"
-                )
+                print(f"{name} {label}, {judge}: {report.solved} of {report.puzzles}, {report.wrong_accepts} wrong")
 
 
 if __name__ == "__main__":
