@@ -18,7 +18,7 @@ from mullover.tasks import get_task
 # The board's side, the puzzles generated, and the updates. Sudoku has the shipped trm-small.
 SMALL = {
     "maze": (7, 20_000, 1600),
-    "lightup": (6, 6000, 1500),
+    "lightup": (5, 6000, 1500),
     "nurikabe": (5, 6000, 1500),
     "tapa": (5, 6000, 1500),
     "heyawake": (5, 6000, 1500),

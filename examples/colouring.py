@@ -41,7 +41,7 @@ class Colouring(LineTask):
         return " ".join(f"{first}-{second}" for first, second in edges)
 
     def check(self, edges, colours):
-        return bool((colours[edges[:, 0]] != colours[edges[:, 1]]).all())
+        return (colours[edges[:, 0]] != colours[edges[:, 1]]).all()
 
     def generate(self, rng):
         """Random edges that a hidden colouring allows. Most such graphs have many other colourings."""

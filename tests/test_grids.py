@@ -91,6 +91,13 @@ def test_faults_are_named_by_line_and_path(tmp_path):
     assert all(f"line {cause}" in row for row, cause in zip(str(raised.value).splitlines()[1:], causes, strict=True))
 
 
+def test_a_damaged_line_spoils_only_itself():
+    lines = ["[[0,1]]", "[[0,1],[1,0]", "[[1]]  # small", '{"input": [[0,1],[', '  {"input": [[2]]}', '"input": [[3]]}']
+    lines += ['{"x": [[4]], "y": [[5]]}', "[[0, 1],", " [1, 0]]"]
+    read = [(entry.line, hasattr(entry, "puzzle")) for entry in get_task("grids").read(lines)]
+    assert read == [(1, True), (2, False), (3, True), (4, False), (5, True), (6, False), (7, False), (8, True)]
+
+
 def test_input_past_a_limit_is_refused():
     with pytest.raises(mullover.MulloverError, match="nested more than 32"):
         task_of(["[" * 100_000])

@@ -56,10 +56,16 @@ def test_a_longer_path_is_wrong():
         f'id; "puzzle"\n7; "{LINE}"\n;\n',
         'puzzle,name\n"' + "\n".join(ROWS) + '",first',
         "Soo# #o   o ##oG",
+        "\n".join(f"  {row.replace(' ', '.')} " for row in ROWS),
     ],
 )
 def test_each_form_gives_the_same_maze(text):
     assert read(text) == [LINE]
+
+
+@pytest.mark.parametrize("text", ["11111\n1S001\n100G1\n11111", "S#G#\n.#.#\n.x.", "S#G#\n.#.#\n....  bottom row"])
+def test_what_is_nearly_a_maze_is_invalid(text):
+    assert ["is none of" in found for found in read(text)] == [True]
 
 
 def test_several_mazes_and_a_bad_one_among_them():

@@ -76,6 +76,16 @@ def test_counts_and_forbidden_triples_are_found():
     assert facts.explained
 
 
+def test_many_wrong_labels_do_not_hide_a_count():
+    rng = np.random.default_rng(0)
+    answers = ["".join(row) for row in rng.permuted([[list("000111")] * 3] * 600, axis=2).reshape(600, -1)]
+    lines = [f".{answer[1:9]}.{answer[10:]},{answer}" for answer in answers]
+    lines[:15] = [f"{line[:19]}{1 - int(line[19])}{line[20:]}" for line in lines[:15]]
+    with pytest.raises(mullover.MulloverError) as raised:
+        facts_of(lines)
+    assert [row.split(":")[0] for row in str(raised.value).splitlines()[1:]] == [f"  line {n}" for n in range(1, 16)]
+
+
 def test_sums_and_orders_are_found():
     triples = [f"{a}{b}{c}{d}" for a, b, c, d in itertools.product(range(1, 8), repeat=4) if a + b + c + d == 16]
     rising = [f"{a}{b}" for a, b in itertools.combinations(range(1, 8), 2)]
@@ -138,6 +148,11 @@ def task(model):
         '"{0}"\t"{1}"\n\t\n"{2}"\t"{3}"',
         "1;{0};{1};hard\n2;{2};{3};easy",
         "Exported today\nid;Solutions;Quizzes\n1;{1};{0}\n;;\n2;{3};{2}",
+        "q,a\n{0},{1}\n# a comment\n{2},{3}",
+        "question,label\n{0},{1}\n{2},{3}",
+        "solved,grid\n{1},{0}\n{3},{2}",
+        "3,1,{0},{1}\n4,1,{2},{3}",
+        "{0}, hard\n{2}",
         "Puzzle, Answer\n{0}, {1}\n{2}, {3}",
     ],
 )
@@ -153,11 +168,14 @@ def test_a_grid_of_rows_is_one_question(task, disguised):
     rows = [" ".join(disguised[0][start : start + 6]) for start in range(0, 36, 6)]
     whole, short = task.read([*rows, "", *rows[:5]])
     assert whole.puzzle == disguised[0][:36] and "30 symbols" in short.cause
+    slipped = [*rows[:2], "x" + rows[2][1:], *rows[3:]]
+    bad, spreadsheet = task.read([*slipped, *(row.replace(" ", ",").replace("_", "") for row in rows)])
+    assert "symbol 13 is 'x'" in bad.cause and spreadsheet.puzzle == whole.puzzle
 
 
 def test_a_damaged_question_is_named_and_never_guessed(task, disguised):
     question = disguised[0][:36]
-    texts = question[:-1], question.replace("_", "."), "1.2E+35", question + "K"
+    texts = question[:-1], "." * 33 + "KLM", "1.2E+35", question + "K"
     causes = "35 symbols", "knows only", "spreadsheet has rounded", "37 symbols"
     for entry, cause in zip(task.read(texts), causes, strict=True):
         assert cause in entry.cause

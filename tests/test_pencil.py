@@ -168,6 +168,10 @@ def test_a_board_without_a_solution_ends_unsolved(name, puzzle):
     assert (result.status, result.verified) == ("unsolved", False) and "no solution" in result.message
 
 
+def test_boards_smaller_than_any_in_training_are_solved():
+    assert all(result.verified for result in mullover.solve("nurikabe", ["---/-1-/--1", "1 - - - -"]))
+
+
 def test_solving_imports_neither_a_solver_nor_pytorch():
     script = (
         "import sys, mullover; assert mullover.solve('nurikabe', '2-2/---/---')[0].verified; "

@@ -52,6 +52,13 @@ def test_a_grid_and_its_url_are_one_puzzle(name):
         lambda grid: grid.replace(" ", "\t").replace("-", ""),
         lambda grid: f"```\n{grid}\n```",
         lambda grid: f"1.\n{grid}",
+        lambda grid: f"#1\n{grid}",
+        lambda grid: f"2024-01-05\n{grid}",
+        lambda grid: grid.replace("\n", "  # first row\n", 1),
+        lambda grid: grid.replace("\n", " oops\n", 1),
+        lambda grid: "\n".join(
+            row and f"|{row.replace(' ', '|').replace('-', ' ')}|\n+-+-+" for row in grid.split("\n")
+        ),
     ],
 )
 def test_a_grid_as_people_type_it(name, saved):
@@ -59,7 +66,9 @@ def test_a_grid_as_people_type_it(name, saved):
     assert read(name, saved(grid)) == [url] and read(name, f"{saved(grid)}\n\n{saved(grid)}") == [url, url]
 
 
-@pytest.mark.parametrize("rooms", ["aab\nccb", "\naab\nccb", "\nrooms\n7 7 10\n3 3 10"])
+@pytest.mark.parametrize(
+    "rooms", ["aab\nccb", "\naab\nccb", "\nrooms\n7 7 10\n3 3 10", "\nblue blue pink\ngreen green pink"]
+)
 def test_a_room_map_follows_its_clues(rooms):
     assert read("heyawake", f"-1-\n--0\n{rooms}") == [HEYAWAKE]
 
@@ -106,6 +115,11 @@ def test_a_url_or_a_record_among_other_text(line):
         ("heyawake", "1 0\n- -\n\na a\nb b", "two different clues"),
         ("nurikabe", "1 - -\n- -\n- - 2", "row 2 has 2 cells, not 3"),
         ("nurikabe", "1 - -\n- l -\n- - 2", "row 2, column 2: 'l' is no clue"),
+        ("nurikabe", "..2./..../3.ab/...1", "not all of its parts are rows"),
+        ("nurikabe", "....\n..lO", "'l' is no clue"),
+        ("tapa", "https://puzz.li", "cut short"),
+        ("tapa", "tapa/3/3/j8j", "cut short"),
+        ("nurikabe", 'blem": ["1 -"]}', "no whole JSON"),
         ("nurikabe", '{"problem": ["1 -"', "is it cut short?"),
         ("nurikabe", '{"problem": ["1 -"], "h": 2}', "h and w"),
     ],
@@ -119,6 +133,19 @@ def test_a_fault_is_named_and_spoils_no_other_puzzle(name, text, cause):
         *[message.replace("line 1", "line 2", 1)] * ("pid" not in text),
         url,
     ]
+
+
+@pytest.mark.parametrize("row", ["1xx1", "001.", "1x11", "xx..", "####"])
+def test_a_row_of_single_characters_is_no_title(row):
+    for rows in itertools.permutations([row, "....", ".0.."]):
+        assert read("lightup", "\n".join(rows)) == read("lightup", "\n".join(map(" ".join, rows)))
+
+
+def test_a_table_is_read_by_its_header():
+    text = f",,\nSolution,id,Question\n010000000001,1001,{NURIKABE}\n,,\n,,\n0101,1002,hello"
+    good, bad = get_task("nurikabe").read(text.split("\n"))
+    assert good.label == "010000000001" and "'hello' is neither" in bad.cause
+    assert read("nurikabe", f"{NURIKABE},\n,\n,") == [NURIKABE]
 
 
 def test_answers_are_read_from_tables_and_records():

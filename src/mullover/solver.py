@@ -149,7 +149,7 @@ class Solver:
         elif attempt.accepted and isinstance(self.engine.judge, CheckerJudge):
             verified = True
         else:
-            verified = task.check(attempt.puzzle, best.answer)
+            verified = bool(task.check(attempt.puzzle, best.answer)) if task.has_rules else None
         budget = f"{self.budget:,} steps" if meter.steps >= self.budget or not self.flops else f"{self.flops:.3g} FLOPs"
         return Result(
             index=index,

@@ -15,10 +15,16 @@ from mullover.tasks.structure import Waves
 class WaveLayer(nn.Module):
     def __init__(self, features: int, channels: int) -> None:
         super().__init__()
-        # Where a signal starts hardly moves in training, so no feature's own channel is left to luck.
+        # Training cannot find where a signal should start, so each feature has a channel of its own.
         own = torch.arange(channels)[:, None] % features == torch.arange(features)
         self.source = nn.Parameter(torch.where(own, 1.0, -1.0) * (0.5 + torch.rand(channels, features)))
         self.fade = nn.Parameter(torch.randn(channels, features + 1) / 2)  # the last column is the bias
+
+    def keep_sources(self) -> None:
+        """After each update. A lone source has only rounding for a gradient, and past zero its channel is dead."""
+        channels, features = self.source.shape
+        own = torch.arange(channels), torch.arange(channels) % features
+        self.source.data[own] = self.source.data[own].clamp(min=0.01)
 
     def of(self, given: Waves) -> Tensor:
         features = torch.tensor(given.features, dtype=torch.float32, device=self.source.device)

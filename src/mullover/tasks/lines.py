@@ -1,5 +1,6 @@
 """The quickest way to a task of one's own: a puzzle to a line, and one character for each variable of an answer."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -30,10 +31,16 @@ class LineTask(Task[P]):
             skipped = "", *tables.PUZZLE_COLUMNS
             rows = (tables.Row(n, text, None) for n, text in texts if text.lower() not in skipped and text[0] != "#")
         for row in rows:
+            yield row if isinstance(row, Invalid) else self._entry(row)
+
+    def _entry(self, row: tables.Row) -> Example[P] | Invalid:
+        """The text may hold a # of its own, so it is tried whole first."""
+        for text in dict.fromkeys([row.puzzle, re.sub(r"\s+(#|//).*", "", row.puzzle)]):
             try:
-                yield row if isinstance(row, Invalid) else Example(row.line, self.parse(row.puzzle), row.answer or None)
+                return Example(row.line, self.parse(text), row.answer or None)
             except (ValueError, PuzzleError) as error:
-                yield Invalid(row.line, str(error))
+                cause = tables.rounding(text) or str(error)
+        return Invalid(row.line, cause)
 
     def read_answer(self, puzzle: P, text: str) -> Answer:
         variables, values = self.encoding.candidates(puzzle).shape

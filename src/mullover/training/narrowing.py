@@ -128,6 +128,8 @@ class NarrowerRecipe(Recipe):
             loss.backward()  # type: ignore[no-untyped-call]
             scale = min((step + 1) / _WARM_UP, 1) / (1 + step / self.settings.decay_after) ** 0.5
             self.descent.step(loss, step, scale)
+            if self.shape.channels:
+                self.network.waves.keep_sources()
         parts = {f"{name}_loss": part.value.item() for name, part in losses.items()}
         return {"loss": loss.item()} | parts | {"flops": self._flops}
 

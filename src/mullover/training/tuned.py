@@ -16,7 +16,7 @@ _MAZE: Changes = {
     **{"excerpts": 10, "mark": 1, "head_starts": 0.8, "replays": 0.3, "longest_episode": 6, "longest_astray": 2},
     **{"keep_odds": 50.0, "alarm_weight": 0.003, "verdict_weight": 0.01, "place_weight": 0.05, "branch.weight": 0.0},
     **{"learning_rate": 0.008, "outer_rate": 0.02},
-    **{"default_steps": 5000, "validate_every": 5000, "validation_budget": 500},
+    **{"default_steps": 8000, "validate_every": 8000, "validation_budget": 500},
     **{"policy.fewest_drops": 1, "policy.patience": 1, "policy.drop_below": -9.0, "policy.surest": True},
     **{"policy.loudest": True, "policy.most_trees": 3, "policy.most_failures": 200, "policy.budget": 50_000},
 }
@@ -50,7 +50,7 @@ _BY_NAME: Mapping[str, Changes] = {
     "sudoku": {},
     "maze": _MAZE,
     "lightup": {**_PENCIL, "width": 16, "hidden": 32, "rounds": 2, "default_steps": 12_000},
-    "nurikabe": {**_PENCIL, "default_steps": 20_000},
+    "nurikabe": {**_PENCIL, "policy.caution": 6.0, "default_steps": 20_000},
     "tapa": {**_PENCIL, **_TAPA},
     "heyawake": {**_PENCIL, "false_starts": 0.5, "default_steps": 12_000},
 }

@@ -21,7 +21,7 @@ class Cell(plugins.Named, nn.Module, ABC):
     """The one learned update that a latent reasoner applies again and again, in place of TRM's blocks.
 
     It is made from the model's `LatentShape`, whose `width` is D and whose `length` is S. Rows must not depend on
-    each other, and it must be the same function in training and in solving.
+    each other.
     """
 
     def __init__(self, shape: LatentShape) -> None:
@@ -80,6 +80,11 @@ def measured(shape: LatentShape) -> LatentShape:
 
     with torch.random.fork_rng([]):
         cell = new_cell(shape)
+    for name, tensor in cell.state_dict().items():
+        if tensor.dtype != torch.float32:
+            raise MulloverError(
+                f"the {name} holds {tensor.dtype}, and a model only fp32; register it with persistent=False"
+            )
     # The counter does not see inside the processor's fused attention and recurrent layers.
     with (
         sdpa_kernel(SDPBackend.MATH),

@@ -13,6 +13,7 @@ from mullover.tasks.base import Example, Invalid, PuzzleError
 from mullover.tasks.grids.encoding import LONGEST_SIDE, Grid
 
 LONGEST_VALUE = 200_000_000  # characters of one JSON value, which is held whole
+_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+")|#.*|//.*')
 
 
 def read(lines: Iterable[str]) -> Iterator[Example[Grid] | Invalid]:
@@ -24,7 +25,7 @@ def read(lines: Iterable[str]) -> Iterator[Example[Grid] | Invalid]:
             yield Invalid(line, str(error))
             continue
         if not found:
-            yield Invalid(line, 'it has no "input" grid')
+            yield Invalid(line, 'it has no "input" grid; an example is {"input": [[...]], "output": [[...]]}')
         for path, split, question, answer in found:
             try:
                 yield Example(line, as_grid(question), None if answer is None else write(answer), split, path)
@@ -55,34 +56,38 @@ def as_grid(rows: Any) -> Grid:
 
 def _values(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Each JSON value's first line and text. Titles and comments between them are skipped."""
-    first, depth, size, held = 0, 0, 0, list[str]()
-    for number, line in enumerate(lines, 1):
-        # In JSON lines, one that is cut short must not swallow the rest.
-        if (
-            len(held) == 1
-            and re.match(r'\{\s*"', held[0])
-            and line.startswith("{")
-            and not re.search(r"[\[{]\s*$", held[0])
-        ):
-            yield first, held.pop()
-        if not held:
-            if not re.match(r"\s*[\[{]", line):
-                continue
-            first, depth, size = number, 0, 0
-        elif line.lstrip().startswith(("#", "//")):
+    held, depth, size = list[tuple[int, str]](), 0, 0
+    for number, whole in enumerate(lines, 1):
+        line = _COMMENT.sub(lambda found: found[1] or "", whole) if "#" in whole or "//" in whole else whole
+        if not held and not re.match(r"\s*[\[{]", line):
+            yield from [(number, line)] if re.search(r'\[\s*\[|"\s*:', line) else []  # what is left of one
             continue
-        held.append(line)
+        held.append((number, line))
         if (size := size + len(line)) > LONGEST_VALUE:
-            raise MulloverError(f"line {first} begins JSON of over {LONGEST_VALUE:,} characters; split it into lines")
+            raise MulloverError(
+                f"line {held[0][0]} begins JSON of over {LONGEST_VALUE:,} characters; split it into lines"
+            )
         try:
             depth = nesting.depths(line, depth)[-1]
         except PuzzleError as error:
             raise MulloverError(f"line {number}: {error}") from error
-        if depth <= 0:
-            yield first, "\n".join(held)
-            held = []
-    if held:
-        yield first, "\n".join(held)
+        if depth <= 0 or _are_json_lines(held):
+            texts = [text for _, text in held]
+            yield from [(held[0][0], "\n".join(texts))] if depth <= 0 else _apart(held)
+            held, depth, size = [], 0, 0
+    yield from [(held[0][0], "\n".join(text for _, text in held))] if held else []
+
+
+def _are_json_lines(held: list[tuple[int, str]]) -> bool:
+    """Whether the first line holds data and is cut short, as shown by a whole value under it with no comma after."""
+    last = held[-1][1].strip()
+    whole = re.fullmatch(r'\{.*\}|\[\s*[\["].*\]', last) and nesting.depths(last)[-1] == 0
+    filled = sum(bool(text.strip()) for _, text in held[:8])
+    return bool(whole and len(held) <= 8 and filled > 1 and re.search(r"\d", held[0][1]))
+
+
+def _apart(held: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    return ((number, text) for number, text in held if text.strip())
 
 
 def _examples(value: Any, path: str, split: str | None) -> Iterator[tuple[str, str | None, Any, Any]]:
@@ -99,7 +104,8 @@ def _examples(value: Any, path: str, split: str | None) -> Iterator[tuple[str, s
                 yield from _examples(item, f"{path}.{name[:40]}".lstrip("."), part)
     elif isinstance(value, list) and value:
         if isinstance(value[0], list) and value[0] and not isinstance(value[0][0], list | dict):
-            yield path, split, value, None  # a bare grid
+            if re.fullmatch(r"(\[\d+\])?", path):  # under a name that is not ours, it may be an output
+                yield path, split, value, None
         else:
             for number, item in enumerate(value):
                 yield from _examples(item, f"{path}[{number}]", split)

@@ -49,11 +49,18 @@ def _resembles_maze(text: str) -> bool:
 
 def _marked(lines: Iterable[str]) -> Iterator[tuple[bool, Line]]:
     """Each line, with whether it is part of a maze. A blank or faulty one is, beside a row of its length."""
-    drawn_length = None
+    drawn_length, length = None, 0
     for number, (line, following) in enumerate(pairwise(chain(lines, [""])), 1):
         fits = len(line) == drawn_length or (len(line) == len(following) and _resembles_maze(following))
         ends = "S" in line and "G" in line and not _WORD.search(line)
-        drawn = _resembles_maze(line) or ends or (bool(line) and fits and not _WORD.search(line))
+        # Under a row: one that is cut short or has a note. Anywhere: one in other symbols, which holds an end.
+        damaged = drawn_length is not None and 2 * len(re.findall("[#.]", line[:drawn_length])) > min(
+            drawn_length, len(line)
+        )
+        foreign = len(line) > 2 and " " not in line.strip() and re.search("[SG]", line) and not _WORD.search(line + "|")
+        foreign = foreign and len(line) in (len(following), length)
+        drawn = bool(_resembles_maze(line) or ends or damaged or foreign or (line and fits and not _WORD.search(line)))
+        length = len(line)
         drawn_length = len(line) if drawn else None
         yield drawn, (number, line)
 
@@ -75,7 +82,7 @@ def _block(lines: Iterator[Line], width: int | None) -> Iterator[Example[Maze] |
 
 def _entry(line: int, rows: Sequence[str], label: str | None, width: int | None) -> Example[Maze] | Invalid:
     try:
-        marks = [normalise(row) for row in rows]
+        marks = [normalise(row) for row in _without_margins(rows)]
         if stray := re.search("[^# SGo/]", "".join(marks)):
             raise PuzzleError(f"{stray[0]!r} is none of # (wall), space or . (open), S (start), G (goal) and o (path)")
         marks = _even(_cut(marks[0], width) if len(marks) == 1 else marks, width)
@@ -90,6 +97,13 @@ def _entry(line: int, rows: Sequence[str], label: str | None, width: int | None)
     cells = np.frombuffer(text.translate(_TOKENS).encode(), np.uint8).astype(np.int64).reshape(len(marks), -1)
     label = label if label and label.strip() else text if "o" in text else None
     return Example(line, Maze(np.where(cells == PATH, OPEN, cells)), label)
+
+
+def _without_margins(rows: Sequence[str]) -> Sequence[str]:
+    """Where dots are the open cells, spaces around all the rows are not."""
+    dotted = len(rows) > 1 and any("." in row for row in rows) and not any(" " in row.strip() for row in rows)
+    bare = [row.strip() for row in rows]
+    return bare if dotted and len(set(map(len, bare))) == 1 else rows
 
 
 def _cut(text: str, width: int | None) -> list[str]:

@@ -157,6 +157,8 @@ def _constant_sums(
         return []
     found: list[Group] = []
     for cell in cells[np.abs(axes[:, spreads <= 1e-9]).max(1, initial=0) > 1e-6]:
+        if members.sum(0).max(initial=0) == 1 and len(members) == len(varying) - len(moving):
+            break  # separate sets that leave no room for another
         while True:  # cells that already share a sum with this one cost more, which turns it to its next
             cost = 1 + 2.0 * members[members[:, cell]].any(0) + cells / len(cells) ** 2
             bounds, still = Bounds(cells == cell, 1), LinearConstraint(moving, 0, 0)

@@ -3,6 +3,7 @@
 from mullover.tasks.pairs.constraints import Constraint
 from mullover.tasks.pairs.facts import Facts, Family
 
+DOUBT = " (if it is right, use --option discover=false)"
 _SHOWN = 48  # of a family's groups; of an irregular one, a sixth as many
 _FOR_EVERY_SYMBOL = {"exactly 1 holds": "every symbol stands once", "at most 1 holds": "no symbol stands twice"}
 
@@ -31,9 +32,7 @@ def breach(constraint: Constraint, facts: Facts) -> str:
         if len(symbols) == 1
         else constraint.kind
     )
-    return (
-        f"the answer seems wrong: in nearly all others, {rule} in the cells {cells} (if not, --option discover=false)"
-    )
+    return f"the answer seems wrong: in nearly all others, {rule} in the cells {cells}{DOUBT}"
 
 
 def _family(family: Family, symbols: str) -> list[str]:

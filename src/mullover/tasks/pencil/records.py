@@ -32,7 +32,8 @@ def read(line: int, text: str, notation: Notation) -> Example[Board] | OtherType
     if (kind := str(record.get("id")).partition("/")[0].lower()) in TASK_OF:
         notation.require_kind(kind, "the record")
 
-    if url := next((record[name] for name in _URL_FIELDS if isinstance(record.get(name), str)), None):
+    url = next((record[name] for name in _URL_FIELDS if isinstance(record.get(name), str)), None)
+    if url and ("problem" not in record or "?" in url):
         board = notation.from_url(url)
     elif "problem" in record:
         rooms = _cells(record["rooms"], "rooms") if record.get("rooms") else None
