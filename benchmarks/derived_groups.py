@@ -2,7 +2,7 @@
 
     python benchmarks/derived_groups.py pencil-janko --out runs/groups [--tasks nurikabe]
 
-Light-Up has none.
+Light-Up has none, and Tapa learns too slowly for a short run to show anything.
 """
 
 import argparse
@@ -12,8 +12,8 @@ from pathlib import Path
 import mullover
 from mullover.tasks import get_task
 
-UPDATES = {"nurikabe": 3000, "tapa": 5000, "heyawake": 2500}
-BOARDS, BUDGET = 60, 600
+UPDATES = {"nurikabe": 3000, "heyawake": 2000}
+BOARDS, BUDGET = 60, 1000
 
 
 def without_regions(name):

@@ -1,6 +1,7 @@
 """`models list`, `info`, `import` and `calibrate`."""
 
 import json
+import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -72,4 +73,4 @@ def _outline(facts: Mapping[str, Any], indent: str = "") -> Iterator[str]:
             yield f"{indent}{name}:"
             yield from _outline(value, indent + "  ")
         elif value is not None:
-            yield f"{indent}{name}: {value}"
+            yield f"{indent}{name}: {textwrap.shorten(str(value), 200, placeholder=' ...')}"

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from mullover import settings
 from mullover.errors import MulloverError
 from mullover.plugins import Named
 from mullover.tasks.structure import Structure
@@ -64,6 +65,14 @@ class Findings:
     facts: dict[str, Any]  # such as JSON can hold
     report: str = ""  # for the user
     faults: Sequence[Invalid] = ()  # examples that do not fit the others
+
+
+def described(kind: type[P], facts: Mapping[str, Any]) -> P:
+    """A model's facts as a checked record."""
+    try:
+        return settings.build(kind, facts, "its facts")
+    except MulloverError as error:
+        raise MulloverError(f"the model's description of its task is damaged: {error}") from error
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ def as_grid(rows: Any) -> Grid:
         rows = [list(map(int, row)) for row in rows]
     if not isinstance(rows, list) or not rows or not all(isinstance(row, list) and row for row in rows):
         raise PuzzleError("a grid is a list of rows, each a list of colours")
+    rows = [[int(c) if isinstance(c, str) and re.fullmatch("[0-9]{1,9}", c) else c for c in row] for row in rows]
     if max(len(rows), len(rows[0])) > LONGEST_SIDE:
         raise PuzzleError(f"it is {len(rows):,}x{len(rows[0]):,}, and the most is {LONGEST_SIDE}x{LONGEST_SIDE}")
     for number, row in enumerate(rows, 1):

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mullover import settings
-from mullover.errors import MulloverError, choose, require_between
-from mullover.tasks.base import Answer, Example, Findings, Invalid, PuzzleError, Task
+from mullover.errors import choose, require_between
+from mullover.tasks.base import Answer, Example, Findings, Invalid, PuzzleError, Task, described
 from mullover.tasks.grids import reader
 from mullover.tasks.grids.encoding import AUGMENTATIONS, LONGEST_SIDE, Canvas, Grid, GridsEncoding
 
@@ -52,10 +52,7 @@ class Grids(Task[Grid]):
 
     def knowing(self, facts: Mapping[str, Any]) -> "Grids":
         task = Grids()
-        try:
-            task.facts, task.encoding = facts, GridsEncoding(settings.build(Canvas, facts, "its facts"))
-        except MulloverError as error:
-            raise MulloverError(f"the model's description of its task is damaged: {error}") from error
+        task.facts, task.encoding = facts, GridsEncoding(described(Canvas, facts))
         return task
 
     def read(self, lines: Iterable[str]) -> Iterator[Example[Grid] | Invalid]:

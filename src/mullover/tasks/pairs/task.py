@@ -4,9 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from mullover import settings
-from mullover.errors import MulloverError
-from mullover.tasks.base import Answer, Example, Findings, Invalid, PuzzleError, Task
+from mullover.tasks.base import Answer, Example, Findings, Invalid, PuzzleError, Task, described
 from mullover.tasks.pairs import reader
 from mullover.tasks.pairs.encoding import PairsEncoding, indices
 from mullover.tasks.pairs.facts import Facts
@@ -33,10 +31,7 @@ class Pairs(Task[str]):
         if facts and facts == self.facts:
             return self
         task = Pairs(self.discover)
-        try:
-            task.facts, task.encoding = facts, PairsEncoding(settings.build(Facts, facts, "its facts"))
-        except MulloverError as error:
-            raise MulloverError(f"the model's description of its task is damaged: {error}") from error
+        task.facts, task.encoding = facts, PairsEncoding(described(Facts, facts))
         return task
 
     def read(self, lines: Iterable[str]) -> Iterator[Example[str] | Invalid]:
