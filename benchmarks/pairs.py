@@ -156,7 +156,7 @@ def main():
         train, test = files = [arguments.out / f"{name}-{split}.csv" for split in ("train", "test")]
         for seed, file in enumerate(files):
             if not file.exists():
-                rows = disguised(arguments.extreme[seed]) if name == "shuffled" else generate(name, 1000, seed)
+                rows = disguised(arguments.extreme[seed]) if name == "shuffled" else generate(name, 1000, 2 * seed)
                 file.write_text("question,answer\n" + "".join(",".join(row) + "\n" for row in rows))
         if not arguments.tables:
             began, used = time.perf_counter(), time.process_time()

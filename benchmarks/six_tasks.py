@@ -21,7 +21,7 @@ SMALL = {
     "lightup": (5, 6000, 1500),
     "nurikabe": (5, 6000, 1500),
     "tapa": (5, 6000, 1500),
-    "heyawake": (5, 6000, 1500),
+    "heyawake": (4, 8000, 2500),
 }
 TRAINING = {"muon": True, "optimiser": "adamw", "final_rate": 0.05, "halting": "right", "cell_halting": True}
 TRAINING |= {"slot_warm_up": 2000, "validate_every": 10_000}

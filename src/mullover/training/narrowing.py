@@ -205,6 +205,9 @@ class NarrowerRecipe(Recipe):
                 sound = not episode.dead or validation.task.check(puzzle, answer)  # it may be another solution
                 narrower.run([Narrowing(1, narrower.prepare(episode.structure), episode.tree)])
                 (right if sound else wrong).append(-episode.tree.alarm[0])
+        # A few right answers that the network itself calls wrong must not drag the threshold under wrong ones.
+        if len(believed := [score for score in right if score > 0]) > 0.9 * len(right):
+            right = believed
         thresholds = {"model": best_threshold(np.array(right), np.array(wrong))}
         if self.settings.margin is not None:
             thresholds["model"] = max(thresholds["model"], float(min(right)) - self.settings.margin)

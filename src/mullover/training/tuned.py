@@ -42,7 +42,7 @@ _ANY_OTHER: Changes = {
     **{"hidden": 32, "rounds": 2, "batch": 16, "unroll": 2, "finished_boards": 8},
     **{"head_starts": 0.5, "longest_episode": 60, "longest_astray": 6},
     **{"alarm_weight": 0.1, "verdict_weight": 0.1, "place_weight": 0.05, "branch.weight": 0.1, "branch.trials": 8},
-    **{"learning_rate": 0.01, "outer_rate": 0.015, "default_steps": 4000, "validate_every": 1000},
+    **{"learning_rate": 0.01, "outer_rate": 0.015, "margin": 8.0, "default_steps": 4000, "validate_every": 1000},
     **{"validation_puzzles": 100, "validation_budget": 2000, "policy.fewest_drops": 1, "policy.skip_settled": False},
 }
 
