@@ -34,13 +34,17 @@ def our_cells(name, board):
     clues = board.clues.ravel().tolist()
     if name == "tapa":
         clues = [[] if clue == NONE else sorted(run or -2 for run in CLUES[clue]) or [0] for clue in clues]
-    return clues, None if board.borders is None else board.rooms.tolist()
+    return clues if board.borders is None else by_room(clues, board.rooms.tolist())
+
+
+def by_room(clues, rooms):
+    """Which of its room's cells holds a clue is a matter of drawing, and a "?" is no clue."""
+    return rooms, {room: clue for room, clue in zip(rooms, clues, strict=True) if clue >= 0}
 
 
 def their_cells(name, url):
     clues, rooms = zip(*json.loads(read_cells(Puzzle.from_url(url).jspuzzle)), strict=True)
-    clues = [max(clue, NONE) for clue in clues] if name == "heyawake" else clues  # a room's "?" is no clue
-    return [sorted(clue) if name == "tapa" else clue for clue in clues], list(rooms) if name == "heyawake" else None
+    return by_room(clues, list(rooms)) if name == "heyawake" else [sorted(c) if name == "tapa" else c for c in clues]
 
 
 def spoiled(task, board, answer, rng):

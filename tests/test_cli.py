@@ -61,7 +61,10 @@ def test_generate_feeds_eval_and_train(cli, tmp_path):
 
 
 def test_models_are_listed(cli):
-    assert cli("models", "list").stdout.splitlines()[1].split()[:3] == ["sudoku", "sudoku", "narrower"]
+    rows = [line.split()[:3] for line in cli("models", "list").stdout.splitlines()]
+    assert all(
+        [task, task, "narrower"] in rows for task in ("sudoku", "maze", "lightup", "nurikabe", "tapa", "heyawake")
+    )
     assert "puzzles: 1000" in cli("models", "info", "sudoku").stdout
 
 

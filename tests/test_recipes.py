@@ -130,7 +130,7 @@ def test_a_wrong_setting_fails_before_any_work(recipe, changes, cause, tmp_path)
 def test_boards_of_two_sizes_are_refused(pairs, small_pairs, tmp_path):
     large, small = [",".join(pair) for pair in pairs], [",".join(pair) for pair in small_pairs]
     for source, validation, cause in (
-        (large + small, None, "holds 9x9 boards and 4x4"),
+        (large + small, None, "holds 4x4 boards:\n  line 2: it is of 9x9"),
         (large, small, "validation ones 4x4"),
     ):
         with pytest.raises(mullover.MulloverError, match=cause):

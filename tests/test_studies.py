@@ -59,7 +59,7 @@ def test_a_sweep_resumes_and_grows_but_never_mixes(tmp_path):
         ({"grid": {"batch": list(range(200)), "warm_up": list(range(200))}}, "at most 10,000 runs"),
         ({"grid": {"width": [16]}, "arms": {"wide": {"width": 32}}}, "both set width"),
         ({"options": {"size": [4, 6]}}, "size must be of type int"),
-        ({"task": "maze", "recipe": "narrower", "settings": {}}, "no structure"),
+        ({"recipe": "narrower", "settings": {"teacher": True}}, "no teacher"),
         ({"steps": None}, "needs a cap"),
         ({"seed": 1}, "choose from.*seeds"),
     ],

@@ -83,11 +83,13 @@ def _import(path: Path) -> ModuleType:
 
 
 class Named:
-    """A subclass that gives no `name` takes its own in lower case."""
+    """A subclass that neither gives nor inherits a `name` takes its own in lower case."""
 
     name: str
+    _is_named = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if "name" not in vars(cls):
+        cls._is_named |= "name" in vars(cls)
+        if not cls._is_named:
             cls.name = cls.__name__.lower()

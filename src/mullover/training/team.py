@@ -6,6 +6,7 @@ copy of the recipe and make the calls that it announces. Each takes a share of t
 
 import contextlib
 import datetime
+import importlib
 import os
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -59,6 +60,8 @@ def joined() -> Iterator[None]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or distributed.is_initialized():
         yield
         return
+    # Imported later, as an optimiser would, it keeps the group alive, whose threads may then abort the process's exit.
+    importlib.import_module("torch.distributed.nn")
     nccl = torch.cuda.is_available() and distributed.is_nccl_available()
     distributed.init_process_group("cpu:gloo,cuda:nccl" if nccl else "gloo", timeout=_PATIENCE)
     try:
