@@ -36,9 +36,9 @@ def find(what: str, name: str, built_in: Mapping[str, type[T]], base: type) -> t
         return built_in[name]
     if in_file := _IN_FILE.fullmatch(name):
         module = _import(Path(in_file[1]))
-        own = {key: value for key, value in vars(module).items() if _extends(value, base)}
         found = getattr(module, in_file[2] or "", None)
         if found is None:
+            own = {key: value for key, value in vars(module).items() if _extends(value, base)}
             names = ", ".join(f"{in_file[1]}:{key}" for key, value in own.items() if not inspect.isabstract(value))
             raise MulloverError(f"{name} names no class; {f'choose from {names}' if names else f'it has no {what}'}")
     else:

@@ -33,9 +33,8 @@ def read_entries(task: Task[Any], source: Source, split: str = "test") -> Iterat
     `split` is the part to take from a whole data set.
     """
     missing = isinstance(source, str) and (is_file(source) or Address.parse(source)) and not os.path.lexists(source)
-    if missing and isinstance(
-        next(task.read([str(source)]), None), Example
-    ):  # a puzzle may look like the name of a file or a data set
+    # A puzzle may look like the name of a file or a data set.
+    if missing and isinstance(next(task.read([str(source)]), None), Example):
         source = [source]
     name, source = describe(source), _locate(source, split)
     if isinstance(source, Path) and source.is_dir():

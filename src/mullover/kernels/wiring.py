@@ -22,8 +22,8 @@ class Wiring(NamedTuple):
 
     values: int
     carried: bool
-    own: int  # how many of the variables are the puzzle's own, and not copies
-    originals: NDArray[np.int64]  # [V]: which of those each stands for
+    own: int  # as in `Structure`
+    originals: NDArray[np.int64]  # [V]: which of the puzzle's own variables each stands for
     only_groups: bool  # every relation is a `Groups`
     features: NDArray[np.float32]  # [N, F]
     speaks: NDArray[np.uint32]  # [N, R]; for `Regions`, the group of a region that starts at this node
@@ -77,8 +77,8 @@ def _wire(structure: Structure) -> Wiring:
     features = np.zeros((nodes, 0)) if structure.features is None else structure.features
     copies = np.zeros(0, np.int64) if structure.copies is None else structure.copies.astype(np.int64)
     return Wiring(
-        own=structure.variables - len(copies),
-        originals=np.append(np.arange(structure.variables - len(copies)), copies),
+        own=structure.own,
+        originals=np.append(np.arange(structure.own), copies),
         values=structure.values,
         carried=structure.carried,
         only_groups=all(isinstance(relation, Groups) for relation in relations),

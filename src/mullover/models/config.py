@@ -115,7 +115,7 @@ class _LatentShaped(Config):
     def tensor_shapes(self) -> Shapes:
         from mullover.models.latent.variants import new_network
 
-        return _shapes_of(lambda: new_network(self.shape), outlined=not self.cell)
+        return _shapes_of(lambda: new_network(self.shape), empty=not self.cell)
 
     def ready(self, tensors: Tensors, runtime: Runtime) -> Latent:
         from mullover.models.latent.reasoner import LatentReasoner
@@ -172,11 +172,10 @@ class RollingVerifierConfig(VerifierConfig, _LatentShaped):
         return RollingVerifier(self.ready(tensors, runtime))
 
 
-def _shapes_of(make: "Callable[[], nn.Module]", *, outlined: bool = True) -> Shapes:
-    from mullover.models.devices import outline, seeded
+def _shapes_of(make: "Callable[[], nn.Module]", *, empty: bool = True) -> Shapes:
+    from mullover.models.devices import outline
 
-    network = outline(make) if outlined else seeded(make, 0)
-    return {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
+    return {name: tuple(tensor.shape) for name, tensor in outline(make, empty=empty).state_dict().items()}
 
 
 FAMILIES: dict[str, type[Config]] = {

@@ -75,17 +75,16 @@ def seeded(make: Callable[[], M], seed: int) -> M:
         return make()
 
 
-def outline(make: Callable[[], M]) -> M:
-    """The network with no numbers in it, which takes no time or memory."""
+def outline(make: Callable[[], M], *, empty: bool = True) -> M:
+    """The network for its shapes. An `empty` one takes no time or memory, and lacks any buffer that is not saved."""
+    if not empty:
+        return seeded(make, 0)
     with torch.device("meta"):
         return make()
 
 
-def revive(
-    make: Callable[[], M], tensors: Mapping[str, np.ndarray], device: torch.device, *, outlined: bool = True
-) -> M:
-    """`outlined` saves making weights that are replaced at once, and needs the saved tensors to be all there is."""
-    network = outline(make) if outlined else seeded(make, 0)
+def revive(make: Callable[[], M], tensors: Mapping[str, np.ndarray], device: torch.device, *, empty: bool = True) -> M:
+    network = outline(make, empty=empty)
     network.load_state_dict({name: torch.from_numpy(a.astype(np.float32)) for name, a in tensors.items()}, assign=True)
     return network.to(device)
 

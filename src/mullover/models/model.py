@@ -101,9 +101,8 @@ def load(model: str | Path) -> Model:
                 raise MulloverError(f"it has no {file}" + "; finish its training with --resume" * unfinished)
         config = _read_config(folder / CONFIG)
         tensors = storage.load_tensors(folder / WEIGHTS)
-        if (
-            folder.parent != SHIPPED and not config.cell
-        ):  # the tests check those, and a latent model's check imports PyTorch
+        # The tests check the shipped ones, since a latent model's check imports PyTorch. A cell's waits for its code.
+        if folder.parent != SHIPPED and not config.cell:
             check_tensors(config, tensors, WEIGHTS, CONFIG)
     except MulloverError as error:
         raise MulloverError(f"cannot load the model in {folder}: {error}") from error

@@ -19,14 +19,14 @@ TASKS: dict[str, type[Task[Any]]] = {
 }
 
 
-def get_task(task: str | Task[Any] | type[Task[Any]], /, **options: Any) -> Task[Any]:
-    """The task of that name or class, made with those of `options` that are not None."""
+def get_task(task: str | Task[Any], /, **options: Any) -> Task[Any]:
+    """The task of that name, made with those of `options` that are not None."""
     options = {name: int(v) if isinstance(v, np.integer) else v for name, v in options.items() if v is not None}
     if isinstance(task, Task):
         if options:
             raise MulloverError(f"a task object takes its options when it is made: {', '.join(options)}")
         return task
-    kind = task if isinstance(task, type) else plugins.find("task", str(task), TASKS, Task)
+    kind = plugins.find("task", str(task), TASKS, Task)
     for name in options:
         choose(f"option of {kind.name}", name, inspect.signature(kind).parameters)
     made = settings.build(kind, options, f"the task {kind.name}")

@@ -90,7 +90,7 @@ class Structure:
         nodes = self.variables * self.values
         _require_features(self.features, nodes)
         if self.copies is not None and len(self.copies):
-            _require_table("copies", self.copies, len(self.copies), self.variables - len(self.copies), (1,))
+            _require_table("copies", self.copies, len(self.copies), self.own, (1,))
         if self.waves is not None:
             _require_features(self.waves.features, self.variables)
             _require_table("waves", self.waves.links, self.variables, self.variables, (2,))
@@ -112,6 +112,11 @@ class Structure:
             for kind, form in claims:
                 if forms.setdefault(kind, form) != form:
                     raise ValueError(f"the relations of kind {kind!r} differ in their class or pool")
+
+    @property
+    def own(self) -> int:
+        """How many of the variables are the puzzle's own, and not copies."""
+        return self.variables - (0 if self.copies is None else len(self.copies))
 
     @functools.cached_property
     def signature(self) -> Signature:

@@ -34,7 +34,7 @@ class LatentReasoner(Latent):
         self._dtype = devices.find_dtype(runtime.precision, self._device)
         self.device, self.precision = devices.describe(self._device), devices.NAMES[self._dtype]
         self.batch = devices.solving_batch(shape.length * shape.width, self._device, runtime.threads)
-        self.network = devices.revive(lambda: new_network(shape), tensors, self._device, outlined=not shape.cell).eval()
+        self.network = devices.revive(lambda: new_network(shape), tensors, self._device, empty=not shape.cell).eval()
         for layer in self.network.modules():
             if isinstance(layer, Linear):
                 layer.to(self._dtype)  # once, and not at every use

@@ -81,10 +81,10 @@ def _values(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 def _are_json_lines(held: list[tuple[int, str]]) -> bool:
     """Whether the first line holds data and is cut short, as shown by a whole value under it with no comma after."""
-    last = held[-1][1].strip()
-    whole = re.fullmatch(r'\{.*\}|\[\s*[\["].*\]', last) and nesting.depths(last)[-1] == 0
-    filled = sum(bool(text.strip()) for _, text in held[:8])
-    return bool(whole and len(held) <= 8 and filled > 1 and re.search(r"\d", held[0][1]))
+    if len(held) > 8 or not re.search(r"\d", held[0][1]):
+        return False
+    *earlier, last = [text.strip() for _, text in held]
+    return bool(any(earlier) and re.fullmatch(r'\{.*\}|\[\s*[\["].*\]', last) and nesting.depths(last)[-1] == 0)
 
 
 def _apart(held: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:

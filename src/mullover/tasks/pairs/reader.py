@@ -2,6 +2,7 @@
 
 import csv
 import re
+import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -50,7 +51,7 @@ def _table(
     def uses(mark: str) -> bool:
         return mark in facts.marks + facts.values if facts else 2 * sum(mark in q for q in questions) > len(questions)
 
-    cells = facts.cells if facts else max(Counter(map(len, questions)).items(), key=lambda x: x[1], default=[0])[0]
+    cells = facts.cells if facts else statistics.mode([*map(len, questions)] or [0])
 
     def resembles(text: str) -> bool:
         return abs(len(text) - cells) <= cells // 8 and not (facts and _is_title(text, facts))
@@ -138,9 +139,8 @@ def _bare(line: str, facts: Facts, within_grid: bool) -> str:
     separators = "".join(mark for mark in " \t,;|\"'" if mark not in facts.marks)
     for delimiter in (d for d in tables.DELIMITERS if d in separators and len(facts.blanks) == 1):
         cells = [cell.strip() for cell in line.split(delimiter)]
-        if (
-            len(cells) > 3 and not facts.cells % len(cells) and max(*map(len, cells), within_grid) == 1
-        ):  # a spreadsheet's row
+        # A spreadsheet's row. An empty one is a row of blanks only within a grid.
+        if len(cells) > 3 and not facts.cells % len(cells) and max(*map(len, cells), within_grid) == 1:
             return "".join(cell or facts.blanks for cell in cells)
     words = re.split(f"[{separators}]", line) if separators else [line]
     return next((word for word in words if len(word) == facts.cells and not _is_title(word, facts)), "".join(words))

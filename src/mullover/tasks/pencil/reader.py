@@ -93,10 +93,10 @@ def _form(text: str, notation: Notation, beside: Sequence[str] = ()) -> str:
     if text.strip().startswith("pzprv3"):
         return "saved"
     rows = [row for row in text.split("/") if row.strip()]
-    if len(rows) < 2 or text.lstrip().startswith("//"):
+    # A line as wide as a spaced row beside it has its / inside a cell.
+    in_grid = any("/" not in line and " " in line.strip() and len(line.split()) == len(text.split()) for line in beside)
+    if len(rows) < 2 or text.lstrip().startswith("//") or in_grid:
         return "row" if grids.is_row(text, notation, beside) else "title"
-    if any("/" not in line and " " in line.strip() and len(line.split()) == len(text.split()) for line in beside):
-        return "row" if grids.is_row(text, notation, beside) else "title"  # with a / inside a cell
     is_date = re.fullmatch(r"\s*\d{1,4}(/\d{1,4}){1,2}\s*", text)
     return "board" if 2 * sum(grids.is_row(row, notation) for row in rows) > len(rows) and not is_date else "title"
 

@@ -123,7 +123,7 @@ class FineTuningRecipe(VerifierRecipe):
         if self.shape.dynamics == "gram":
             raise MulloverError("a gram model's halting head cannot train the rest of it; fine-tune another solver")
         self.network = devices.revive(
-            lambda: new_network(self.shape), solver.tensors, self.device, outlined=not self.shape.cell
+            lambda: new_network(self.shape), solver.tensors, self.device, empty=not self.shape.cell
         )
         self.descent = self.adamw(frozen=("prefix",) if self.shape.prefix else ())
         if settings.compile:
