@@ -175,8 +175,8 @@ def _pins(case: _Case) -> Iterator[str]:
 def _structure(case: _Case) -> Iterator[str]:
     encoding = case.task.encoding
     structure, live = encoding.structure(case.puzzle), encoding.candidates(case.puzzle)
-    if (structure.own, structure.values) != live.shape:
-        yield f"it has {structure.own} variables of {structure.values} values, and the candidates are {list(live.shape)}"
+    if (own := structure.own, structure.values) != live.shape:
+        yield f"it has {own} variables of {structure.values} values, and the candidates are {list(live.shape)}"
     if structure.signature != (first := encoding.structure(case.first_puzzle).signature):
         yield f"its signature is {structure.signature}, and the first puzzle's is {first}"
 

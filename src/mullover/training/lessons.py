@@ -104,16 +104,14 @@ class AnswerLessons(Lessons):
         searching = np.arange(len(episodes)) < self.batch
         self.alarms.append(_among(reading.alarm, dead, searching & known))
         self.verdicts.append(_among(reading.alarm, dead, ~searching))
-        # Half-way through a search, or amid many other wrong values, one may be wrong without any sign of it.
-        wrong, starts = decided & ~truth, boards.node_starts[:-1]
-        finished = np.logical_and.reduceat(decided, starts)
-        clear = ~lost | (dead & finished & (np.add.reduceat(wrong, starts, dtype=int) <= _FEW))
         if self.settings.place_weight:
+            # Half-way through a search, or amid many other wrong values, one may be wrong without any sign of it.
+            wrong, starts = decided & ~truth, boards.node_starts[:-1]
+            finished = np.logical_and.reduceat(decided, starts)
+            clear = ~lost | (dead & finished & (np.add.reduceat(wrong, starts, dtype=int) <= _FEW))
             # Beside a wrong variable, a given is where the puzzle's demand is unmet. Any other may ring or not.
-            near, given = (
-                _beside(boards, wrong),
-                np.concatenate([e.given[e.nodes // e.wiring.values] for e in episodes]),
-            )
+            near = _beside(boards, wrong)
+            given = np.concatenate([e.given[e.nodes // e.wiring.values] for e in episodes])
             marks = np.concatenate([e.nodes % e.wiring.values == self.settings.mark for e in episodes])
             here = wrong | (near & (given | marks))
             weight = _place_weights(boards, here, dead) * (here | ~near) * clear.repeat(np.diff(boards.node_starts))
