@@ -98,6 +98,12 @@ def test_a_damaged_line_spoils_only_itself():
     assert read == [(1, True), (2, False), (3, True), (4, False), (5, True), (6, False), (7, False), (8, True)]
 
 
+def test_a_lists_last_item_is_no_sign_of_a_cut_line():
+    lines = ['[{"input": [[1]]},', ' {"input": [[2]]}', "]", "[[3],", "[[4]]", "[[5]]"]
+    read = [entry.puzzle.item() if hasattr(entry, "puzzle") else -entry.line for entry in get_task("grids").read(lines)]
+    assert read == [1, 2, -4, 4, 5]
+
+
 def test_input_past_a_limit_is_refused():
     with pytest.raises(mullover.MulloverError, match="nested more than 32"):
         task_of(["[" * 100_000])

@@ -84,6 +84,8 @@ def _are_json_lines(held: list[tuple[int, str]]) -> bool:
     if len(held) > 8 or not re.search(r"\d", held[0][1]):
         return False
     *earlier, last = [text.strip() for _, text in held]
+    if "".join(earlier).endswith((",", ":")):  # then it may be the last item of a sound value
+        return False
     return bool(any(earlier) and re.fullmatch(r'\{.*\}|\[\s*[\["].*\]', last) and nesting.depths(last)[-1] == 0)
 
 
