@@ -17,6 +17,8 @@ LAYERS = [
     "solver",
     "evaluation",
     "training",
+    "walkthrough",
+    "dynamics",
     "studies",
     "api",
     "cli",

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from mullover.tasks.tokens import Layout as Layout
     from mullover.tasks.tokens import Tokens as Tokens
     from mullover.training.start import train as train
+    from mullover.walkthrough.page import explain as explain
 
 # Each name is imported on first use: only training needs PyTorch, and `--help` needs nothing.
 _HOMES = {
@@ -60,11 +61,14 @@ _HOMES = {
     "tasks.structure": ("Groups", "Neighbours", "Regions", "Structure", "Waves"),
     "tasks.tokens": ("Layout", "Tokens"),
     "training.start": ("train",),
+    "walkthrough.page": ("explain",),
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "dynamics":
+        return importlib.import_module("mullover.dynamics")
     for module, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"mullover.{module}"), name)

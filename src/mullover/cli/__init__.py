@@ -7,18 +7,20 @@ from typing import Annotated
 
 import typer
 
-from mullover.cli import experiments, models, solving, training
+from mullover.cli import dynamics, experiments, explaining, models, solving, training
 from mullover.errors import MulloverError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(solving.solve)
 app.command("eval")(solving.evaluate)
 app.command()(experiments.compare)
+app.command()(explaining.explain)
 app.command()(training.train)
 app.command()(training.generate)
 app.command()(training.check)
 app.command()(experiments.sweep)
 app.command()(experiments.study)
+app.add_typer(dynamics.app, name="dynamics")
 app.add_typer(models.app, name="models")
 
 

@@ -1,0 +1,1 @@
+"""A latent reasoner as a dynamical system."""
