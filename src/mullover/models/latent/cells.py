@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from mullover import plugins
@@ -36,6 +37,18 @@ class Cell(plugins.Named, nn.Module, ABC):
         """The next state. All three are [B, S, D]."""
 
 
+class _InDouble(TorchFunctionMode):
+    """Code that was written for fp32 runs in fp64, whatever it casts to or makes."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def wide(value: Any) -> Any:
+            return torch.float64 if value is torch.float32 else value
+
+        func = Tensor.double if func is Tensor.float else func
+        result = func(*map(wide, args), **{name: wide(value) for name, value in (kwargs or {}).items()})
+        return result.double() if isinstance(result, Tensor) and result.dtype == torch.float32 else result
+
+
 class _Plugged(nn.Module):
     """A user's cell, in whatever precision the reasoner runs."""
 
@@ -44,8 +57,13 @@ class _Plugged(nn.Module):
         self.cell = cell
 
     def forward(self, state: Tensor, context: Tensor) -> Tensor:
+        new: Tensor
+        if state.dtype == torch.float64:
+            with _InDouble():
+                new = self.cell(state, context)
+            return new
         with torch.autocast(state.device.type, torch.bfloat16, enabled=state.dtype == torch.bfloat16):
-            new: Tensor = self.cell(state.float(), context.float())
+            new = self.cell(state.float(), context.float())
         return new.to(state.dtype)
 
 

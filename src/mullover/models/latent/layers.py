@@ -15,9 +15,14 @@ def initial(*shape: int, spread: float) -> Tensor:
     return empty if empty.is_meta else truncate(empty.normal_()) * spread
 
 
+def widen(x: Tensor) -> Tensor:
+    """In fp32, unless it is in fp64."""
+    return x if x.dtype == torch.float64 else x.float()
+
+
 def rms(x: Tensor, epsilon: float) -> Tensor:
     """PyTorch's own rounds otherwise, and an untrained recursion blows any rounding up within a few segments."""
-    wide = x.float()
+    wide = widen(x)
     return (wide * (wide.square().mean(-1, keepdim=True) + epsilon).rsqrt()).to(x.dtype)
 
 

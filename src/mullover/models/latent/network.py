@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding, pad
 
 from mullover.models.latent.cells import new_cell
-from mullover.models.latent.layers import Linear, initial
+from mullover.models.latent.layers import Linear, initial, widen
 from mullover.models.latent.noise import Noise, truncate
 from mullover.models.latent.shape import Depth, LatentShape
 from mullover.tasks.tokens import Tokens
@@ -102,17 +102,20 @@ class Trm(nn.Module):
         return State(high.to(dtype), low.to(dtype), boards.inputs)
 
     def forward(self, run: Segment) -> Segment:
-        """Only the last cycle is differentiated."""
         high, low, answer = run.state
-        puzzle = self.embed(run.boards, answer).to(high.dtype)
+        high, low = self.advance(high, low, self.embed(run.boards, answer).to(high.dtype), run)
+        self.read(high, run)
+        run.state = State(high.detach(), low.detach(), run.boards.decode(run.logits.detach()))
+        return run
+
+    def advance(self, high: Tensor, low: Tensor, puzzle: Tensor, run: Segment) -> tuple[Tensor, Tensor]:
+        """Only the last cycle is differentiated."""
         differentiate = torch.is_grad_enabled()
         for left in reversed(range(run.depth.cycles)):
             with torch.set_grad_enabled(differentiate and left == 0):
                 low = self.settle(low, high + puzzle, run)
                 high = self.conclude(high, low, run)
-        self.read(high, run)
-        run.state = State(high.detach(), low.detach(), run.boards.decode(run.logits.detach()))
-        return run
+        return high, low
 
     def embed(self, boards: Boards, answer: Tensor) -> Tensor:
         cells = embedding(boards.inputs, self.tokens)
@@ -142,12 +145,12 @@ class Trm(nn.Module):
 
     def read(self, high: Tensor, run: Segment) -> None:
         run.book(self.shape.head_flops)
-        run.logits = self.logits(high[:, self.shape.prefix :]).float()
+        run.logits = widen(self.logits(high[:, self.shape.prefix :]))
         self.read_halt(high, run)
 
     def read_halt(self, high: Tensor, run: Segment) -> None:
         if self.shape.cell_halting:
-            run.cell_halts = self.halt(high[:, self.shape.prefix :])[..., 0].float()
+            run.cell_halts = widen(self.halt(high[:, self.shape.prefix :])[..., 0])
             run.halt = -(-run.cell_halts).logsumexp(1)
         else:
-            run.halt = self.halt(high[:, 0])[:, 0].float()
+            run.halt = widen(self.halt(high[:, 0])[:, 0])

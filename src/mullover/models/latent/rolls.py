@@ -1,13 +1,17 @@
 """What a search asks of a latent reasoner. Nothing here needs PyTorch."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mullover.errors import MulloverError
 from mullover.models.reasoner import Reasoner, Work
 from mullover.tasks.tokens import Tokens
+
+if TYPE_CHECKING:
+    from mullover.models.latent.flow import Flow
 
 
 class Shake(NamedTuple):
@@ -47,3 +51,7 @@ class Latent(Reasoner[Roll]):
     random: bool = False  # whether rolls of one input differ by their keys alone
     has_value: bool = False
     stablemax: bool = False  # its logits were trained under that, and not softmax
+
+    def flow(self, tokens: Tokens, key: int = 0) -> "Flow":
+        """Its segment on that puzzle as a map, with the noise of the first segment of a roll with that key."""
+        raise MulloverError("this reasoner does not give its segment as a map")

@@ -10,7 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import embedding, pad, softplus
 
 from mullover.models.latent.cells import new_cell
-from mullover.models.latent.layers import FeedForward, Linear
+from mullover.models.latent.layers import FeedForward, Linear, widen
 from mullover.models.latent.network import Boards, Segment, State, Trm
 from mullover.models.latent.noise import Noise, truncate
 from mullover.models.latent.shape import LatentShape
@@ -54,7 +54,7 @@ class Gram(Trm):
         return proposed + (mean + spread * run.noise.normal(*high.shape[1:])).to(high.dtype)
 
     def _gaussian(self, output: Tensor) -> Gaussian:
-        mean, raw = output.float().chunk(2, -1)
+        mean, raw = widen(output).chunk(2, -1)
         return mean, softplus(raw) + self.shape.least_spread
 
     def read_halt(self, high: Tensor, run: Segment) -> None:
@@ -101,9 +101,9 @@ class Attractor(Trm):
     def _solve(self, low: Tensor, context: Tensor, run: Segment) -> Tensor:
         """Anderson acceleration. Each row stops by itself, where the original waits for its whole batch."""
         shape, solved, rows = self.shape, low.clone(), np.arange(len(low))
-        point, images, residuals = low.float(), list[Tensor](), list[Tensor]()
+        point, images, residuals = widen(low), list[Tensor](), list[Tensor]()
         for iteration in range(1, shape.most_iterations + 1):
-            image = self.core(point.to(low.dtype), context).float()
+            image = widen(self.core(point.to(low.dtype), context))
             run.flops[rows] += shape.iteration_flops(iteration - 1)
             images, residuals = [*images, image][-shape.history :], [*residuals, image - point][-shape.history :]
             if iteration >= shape.fewest_iterations:
@@ -132,7 +132,7 @@ def _extrapolate(images: Tensor, residuals: Tensor) -> Tensor:
     gram = (residuals @ residuals.mT).cpu().double()  # residuals are nearly parallel; MPS has no fp64
     ridged = gram + _RIDGE * torch.eye(gram.shape[-1])
     weights = torch.linalg.solve_ex(ridged, torch.ones_like(gram[..., 0])).result
-    weights = (weights / weights.sum(1, keepdim=True)).nan_to_num(1 / gram.shape[-1]).float().to(images.device)
+    weights = (weights / weights.sum(1, keepdim=True)).nan_to_num(1 / gram.shape[-1]).to(images.dtype).to(images.device)
     mean: Tensor = (weights[:, None] @ images.flatten(2)).view_as(images[:, 0])
     return mean
 
