@@ -1,5 +1,6 @@
 """The errors that users are meant to see."""
 
+import re
 from collections.abc import Mapping
 from numbers import Integral
 from typing import TypeVar
@@ -17,6 +18,14 @@ def choose(what: str, name: str, known: Mapping[str, T]) -> T:
         hint = f"choose from {', '.join(known)}" if known else "there are none"
         raise MulloverError(f"unknown {what}: {name!r}; {hint}")
     return known[name]
+
+
+def span(name: str, text: int | str) -> range:
+    """From a number, or from two with a dash between."""
+    ends = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", str(text).replace(" ", ""))
+    if not ends or not (found := range(int(ends[1]), int(ends[2] or ends[1]) + 1)):
+        raise MulloverError(f"{name} must be a number or a rising range such as 24-45, not {text!r}")
+    return found
 
 
 def require_whole(lowest: int, **values: int | None) -> None:

@@ -11,7 +11,7 @@ from mullover.errors import MulloverError
 from mullover.settings import assignment
 
 _OWN = "or FILE.py:CLASS"
-_TASKS = "sudoku, maze, lightup, nurikabe, tapa, heyawake, pairs, grids"
+_TASKS = "sudoku, maze, lightup, nurikabe, tapa, heyawake, pairs, grids, reachability, shortest-path, parity, 3-colouring, listops"
 _SEARCHES = "backtrack, triage, plain, depth, ptrm, rollouts, resample, hps, ics, settle-fork"
 JUDGES = f"checker (the rules), model (the network's own head), agreement, verifier, {_OWN}."
 
@@ -43,7 +43,7 @@ _PASSED = {
     "device": _option(str, "auto, cpu, cuda or mps.", default="auto"),
     "threads": _option(int, "[default: one for each core]"),
     "precision": _option(str, "fp32, bf16, or auto: bf16 where the hardware has it.", default="auto"),
-    "size": _option(int, "The board's side. Sudoku: 4, 6, 9 or 16."),
+    "size": _option(int, "The board's side, or a graph's nodes. Sudoku: 4, 6, 9 or 16."),
     "box": _option(str, "A 6x6 Sudoku's boxes: 2x3 or 3x2.", "ROWSxCOLUMNS"),
     "symbols": _option(str, "A 16x16 Sudoku's: 123456789ABCDEFG, 0123456789ABCDEF or ABCDEFGHIJKLMNOP."),
     "width": _option(int, "The columns of a maze, or of a generated board, that is not square."),

@@ -53,7 +53,7 @@ def check_task(
         ("the symmetries keep right answers right and wrong ones wrong", encoding.has_symmetries, _symmetries),
         ("a pin leaves its value, and changes nothing else", encoding.takes_hints, _pins),
         ("the structure fits the candidates", encoding.has_structure, _structure),
-        ("the tokens spell the answer", type(encoding).tokens is not Encoding.tokens, _tokens),
+        ("the tokens spell the answer", type(encoding).tokens is not Encoding.tokens and not encoding.real, _tokens),
     ]
     for name, present, check in checks:
         cases = (_Case(chosen, *pair, pairs[0][0], np.random.default_rng([seed, n])) for n, pair in enumerate(pairs))
@@ -130,7 +130,7 @@ def _candidates(case: _Case) -> Iterator[str]:
         yield "an answer must be a NumPy vector of whole numbers"
     elif live.dtype != np.bool_ or live.ndim != 2 or len(live) != len(answer):
         yield f"they must be booleans of the shape [{len(answer)}, values], not {live.dtype} of {list(live.shape)}"
-    elif not live[np.arange(len(answer)), answer].all():
+    elif not case.task.encoding.real and not live[np.arange(len(answer)), answer].all():
         yield f"variable {live[np.arange(len(answer)), answer].argmin()} lacks its value"
 
 
@@ -187,7 +187,8 @@ def _tokens(case: _Case) -> Iterator[str]:
     if tokens.inputs.shape != (layout.cells,) or tokens.places.shape != (len(layout.places), layout.cells):
         yield "the inputs and places do not have the layout's shape"
     elif (
-        max(tokens.inputs.max(), tokens.choices.max()) >= layout.vocabulary or (layout.places <= tokens.places.T).any()
+        max(tokens.inputs.max(), tokens.choices.max()) >= layout.vocabulary
+        or (np.array(layout.places) <= tokens.places.T).any()
     ):
         yield "a token or a place is beyond the layout's"
     elif not np.array_equal(tokens.decode(np.eye(layout.vocabulary, dtype=np.float32)[spelled]), case.answer):

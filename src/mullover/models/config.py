@@ -15,6 +15,7 @@ from mullover.models.latent.rolls import Latent
 from mullover.models.latent.shape import LatentShape
 from mullover.models.narrower import FusedNarrower
 from mullover.models.reasoner import Reasoner, Runtime
+from mullover.models.recurrent.shape import RecurrentShape
 from mullover.models.shape import Shape
 from mullover.models.verifier import InspectorShape, RollingVerifier, Verifier
 from mullover.tasks.tokens import Layout
@@ -132,6 +133,22 @@ class LatentConfig(_LatentShaped):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RecurrentConfig(Config):
+    family: Literal["recurrent"] = "recurrent"
+    shape: RecurrentShape
+
+    def tensor_shapes(self) -> Shapes:
+        from mullover.models.recurrent.network import RecurrentNetwork
+
+        return _shapes_of(lambda: RecurrentNetwork(self.shape))
+
+    def reasoner(self, tensors: Tensors, runtime: Runtime) -> Reasoner[Any]:
+        from mullover.models.recurrent.reasoner import RecurrentReasoner
+
+        return RecurrentReasoner(self.shape, tensors, runtime)
+
+
+@dataclass(frozen=True, kw_only=True)
 class VerifierConfig(Config):
     def reasoner(self, tensors: Tensors, runtime: Runtime) -> Reasoner[Any]:
         raise MulloverError("this model is a verifier, which judges answers and finds none; give it to --verifier")
@@ -179,7 +196,8 @@ def _shapes_of(make: "Callable[[], nn.Module]", *, empty: bool = True) -> Shapes
 
 
 FAMILIES: dict[str, type[Config]] = {
-    kind.family: kind for kind in (NarrowerConfig, LatentConfig, InspectorConfig, RollingVerifierConfig)
+    kind.family: kind
+    for kind in (NarrowerConfig, LatentConfig, RecurrentConfig, InspectorConfig, RollingVerifierConfig)
 }
 
 

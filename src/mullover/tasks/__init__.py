@@ -8,15 +8,17 @@ import numpy as np
 from mullover import plugins, settings
 from mullover.errors import MulloverError, choose
 from mullover.tasks.base import Encoding, Task
+from mullover.tasks.graphs import Colouring, Parity, Reachability, ShortestPath
 from mullover.tasks.grids import Grids
+from mullover.tasks.listops import ListOps
 from mullover.tasks.maze import Mazes
 from mullover.tasks.pairs import Pairs
 from mullover.tasks.pencil import Heyawake, LightUp, Nurikabe, Tapa
 from mullover.tasks.sudoku import Sudoku
 
-TASKS: dict[str, type[Task[Any]]] = {
-    task.name: task for task in (Sudoku, Mazes, LightUp, Nurikabe, Tapa, Heyawake, Pairs, Grids)
-}
+_BOARDS = Sudoku, Mazes, LightUp, Nurikabe, Tapa, Heyawake, Pairs, Grids
+_OF_ANY_SIZE = Reachability, ShortestPath, Parity, Colouring, ListOps
+TASKS: dict[str, type[Task[Any]]] = {task.name: task for task in (*_BOARDS, *_OF_ANY_SIZE)}
 
 
 def get_task(task: str | Task[Any], /, **options: Any) -> Task[Any]:

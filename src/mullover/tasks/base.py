@@ -108,6 +108,8 @@ class Encoding(ABC, Generic[P]):
 
     # For latent reasoners, and the searches that change their input.
 
+    # Whether answers are real numbers. A variable's two scores are then the logit that it has none, and the number.
+    real = False
     augments = False  # whether training may restate a puzzle and its label
 
     @property
@@ -145,6 +147,13 @@ class Encoding(ABC, Generic[P]):
         """What training does to a puzzle and its answers if the encoding `augments`."""
         puzzle, symmetry = self.restate(puzzle, rng)
         return puzzle, [symmetry.apply(answer) for answer in answers]
+
+
+class AnySizeEncoding(Encoding[P]):
+    """Its tokens may have any length, and arcs. Only a recurrent-depth reasoner takes those."""
+
+    def layout(self, puzzle: P) -> Layout:
+        raise MulloverError("this task's puzzles have no one size; use the recipe recurrent-depth")
 
 
 class Task(Named, ABC, Generic[P]):
@@ -187,6 +196,11 @@ class Task(Named, ABC, Generic[P]):
         """[V]: the variables of a right answer that are no padding."""
         return np.ones(len(answer), np.bool_)
 
+    def right(self, truth: Answer, answer: Answer) -> NDArray[np.bool_]:
+        """Variable by variable, whether the answer counts as the true one."""
+        same: NDArray[np.bool_] = truth == answer
+        return same
+
     # For a task that has to find out from its examples what it is.
 
     def learn(self, examples: Sequence[Example[P]]) -> Findings:
@@ -215,6 +229,12 @@ class Task(Named, ABC, Generic[P]):
         """A smaller example that is cut from this one without solving anything."""
         raise MulloverError(f"the task {self.name} has no excerpts; leave that setting at 0")
 
+    # For the recurrent-depth recipe.
+
+    def hardness(self, puzzle: P) -> int:
+        """The fewest steps in which news can cross the puzzle. Only training and studies ask for it."""
+        return 1
+
     # For others' arrays and checkpoints.
 
     def layout_of(self, cells: int | None, vocabulary: int | None = None) -> Layout:
@@ -231,6 +251,14 @@ class Task(Named, ABC, Generic[P]):
         """A new puzzle and its answer. It may be called from several threads at once."""
         raise MulloverError(f"the task {self.name} has no generator")
 
+    def drawing_on(self, puzzles: Sequence[P]) -> "Task[P]":
+        """The task with a generator that makes its examples out of these puzzles, which have no answers."""
+        raise NotImplementedError
+
+    @property
+    def draws_on_puzzles(self) -> bool:
+        return type(self).drawing_on is not Task.drawing_on
+
     def sketch(self, rng: np.random.Generator) -> tuple[P, Answer]:
-        """The same for training with a teacher, which does not need the answer to be the only one."""
+        """The same for training that does not need the answer to be the only one."""
         return self.generate(rng)

@@ -12,6 +12,7 @@ ANSWER_COLUMNS = ("answer", "answers", "solution", "solutions", "output", "targe
 DELIMITERS = ",;\t"
 LOOK_AHEAD = 200  # lines in which to find a header
 _LONGEST_FIELD = 100  # lines
+csv.field_size_limit(max(csv.field_size_limit(), 2**27))  # a large maze or graph is one field
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+0?[1-9]\d+")
 
 

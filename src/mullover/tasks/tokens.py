@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from mullover.errors import require_at_least
 
+GRAIN = 100  # a real-valued answer counts in this many parts of one
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -39,6 +41,14 @@ class Lookup(NamedTuple):
         return Lookup(self.flat.take(order), self.barred.take(order))
 
 
+class Arcs(NamedTuple):
+    """Who hears whom, in a puzzle that is a graph."""
+
+    senders: NDArray[np.int64]
+    receivers: NDArray[np.int64]
+    lengths: NDArray[np.float32] | None
+
+
 @dataclass(frozen=True, eq=False)
 class Tokens:
     layout: Layout
@@ -47,6 +57,7 @@ class Tokens:
     places: NDArray[np.int64]  # [kinds, N]: each cell's row, column and so on
     # From scores [N, values] to an answer, where that is more than each cell's best value.
     decoder: Callable[[NDArray[np.float32]], NDArray[np.int64]] | None = None
+    arcs: Arcs | None = None
 
     def spell(self, answer: NDArray[np.int64]) -> NDArray[np.int64]:
         """[N]: the tokens of an answer."""

@@ -9,17 +9,19 @@ from mullover import plugins, settings
 from mullover.data.dataset import Dataset, read_dataset, refuse
 from mullover.data.generated import TRAINING, VALIDATION, generate_pairs
 from mullover.data.hub import Address
-from mullover.data.sources import Source, is_file
+from mullover.data.sources import Source, describe, is_file, read_entries, rereadable
 from mullover.errors import MulloverError, choose
 from mullover.models.model import name_cells
-from mullover.tasks.base import Task
+from mullover.tasks.base import AnySizeEncoding, Example, Task
 from mullover.training.latent.recipes import LATENT_RECIPES
 from mullover.training.narrowing import NarrowerRecipe
 from mullover.training.recipe import Recipe, Settings
+from mullover.training.recurrent import RecurrentRecipe
 from mullover.training.verifiers.recipes import FineTuningRecipe, InspectorRecipe
 
 RECIPES: dict[str, type[Recipe]] = {
-    recipe.name: recipe for recipe in (NarrowerRecipe, *LATENT_RECIPES, InspectorRecipe, FineTuningRecipe)
+    recipe.name: recipe
+    for recipe in (NarrowerRecipe, *LATENT_RECIPES, RecurrentRecipe, InspectorRecipe, FineTuningRecipe)
 }
 
 
@@ -68,6 +70,8 @@ def usual_recipe(task: Task[Any], *, own_cell: bool) -> tuple[str, str | None]:
     """The recipe and preset for a user who names none."""
     if own_cell:
         return "trm", None
+    if isinstance(task.encoding, AnySizeEncoding):
+        return RecurrentRecipe.name, None
     return ("narrower", None) if task.encoding.has_structure else ("repair", "small")
 
 
@@ -82,13 +86,19 @@ def make_plan(
 ) -> Plan:
     """Read or generate training and validation sets with no puzzle in common. `report` hears of the generating."""
 
+    origin = "generated"
+
     def generated(count: int, stream: int) -> Dataset:
         pairs = []
         for pair in generate_pairs(task, count, seed, stream, sketches=chosen.takes_sketches and stream == TRAINING):
             pairs.append(pair)
             report(len(pairs) / count)
-        return Dataset(task, "generated", pairs)
+        return Dataset(task, origin, pairs)
 
+    if source is not None and task.draws_on_puzzles:
+        entries = list(read_entries(task, source := rereadable(source), "train"))
+        if len(bare := [e.puzzle for e in entries if isinstance(e, Example) and e.label is None]) == len(entries):
+            task, source, origin = task.drawing_on(bare), None, f"drawn from {Path(describe(source)).name}"
     held = None if validation is None else read_dataset(task, validation, "validation")
     if source is None:
         data = generated(chosen.generated_puzzles, TRAINING)

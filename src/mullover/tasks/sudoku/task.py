@@ -1,13 +1,12 @@
 """The Sudoku task: its options, and its parts put together."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mullover.errors import MulloverError, choose
+from mullover.errors import MulloverError, choose, span
 from mullover.tasks.base import Answer, Example, Invalid, Task
 from mullover.tasks.sudoku import grid, reader
 from mullover.tasks.sudoku.encoding import SudokuEncoding, layout_of
@@ -47,7 +46,7 @@ class Sudoku(Task[Grid]):
         if len(sizes) > 1:
             raise MulloverError("the options size, box and symbols describe boards of different sizes")
         self.form = reader.Form(next(iter(sizes), None), shape, symbols)
-        self.givens = None if givens is None else _span(givens)
+        self.givens = None if givens is None else span("givens", givens)
 
     def read(self, lines: Iterable[str]) -> Iterator[Example[Grid] | Invalid]:
         return reader.read(lines, self.form)
@@ -86,10 +85,3 @@ class Sudoku(Task[Grid]):
         box = self.form.box or BOXES[self.form.size or 9][0]
         cells, answer = generate(box, self.givens, rng)
         return Grid(box, cells, self.form.symbols or SYMBOLS[: box.size]), answer
-
-
-def _span(givens: int | str) -> range:
-    ends = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", str(givens).replace(" ", ""))
-    if not ends or not (span := range(int(ends[1]), int(ends[2] or ends[1]) + 1)):
-        raise MulloverError(f"givens must be a number or a rising range such as 24-45, not {givens!r}")
-    return span
