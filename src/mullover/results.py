@@ -29,14 +29,18 @@ class Result:
         names = ["index", "status", "answer", "verified", "steps", "flops", "guesses"]
         return {name: getattr(self, name) for name in names} | ({"message": self.message} if self.message else {})
 
+    @property
+    def heading(self) -> str:
+        """How far the answer can be trusted."""
+        if self.status != "solved":
+            return f"{self.status}: {self.message}"
+        trust = {True: "verified", False: "NOT VERIFIED: it breaks the rules", None: "not verified"}
+        cost = f"{self.steps:,} steps, {self.guesses:,} guesses, {self.flops / 1e9:.3f} GFLOP"
+        return f"{'solved' if self.verified else 'accepted'}, {trust[self.verified]} ({cost})"
+
     def __str__(self) -> str:
-        """The board, under a line that says how far it can be trusted."""
-        if self.status == "solved":
-            trust = {True: "verified", False: "NOT VERIFIED: it breaks the rules", None: "not verified"}
-            cost = f"{self.steps:,} steps, {self.guesses:,} guesses, {self.flops / 1e9:.3f} GFLOP"
-            heading = f"{'solved' if self.verified else 'accepted'}, {trust[self.verified]} ({cost})"
-        else:
-            heading = f"{self.status}: {self.message}"
+        """The board, under its heading."""
+        heading = self.heading
         if self.task is None or self.values is None:
             return f"Puzzle {self.index + 1}: {heading}"
         if self.status != "solved" and not self.verified:

@@ -3,7 +3,7 @@
 import heapq
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
@@ -78,6 +78,8 @@ class Attempt:
     guesses: int = 0
     gave_up: str | None = None  # why it stopped with budget to spare
     trace: list[Event] | None = field(default=None, repr=False)  # a list if moves are to be recorded
+    # Told of each new `Branch` of a latent search, and of the one whose state it goes on from, if any.
+    watcher: Callable[[Any, Any], None] | None = field(default=None, repr=False)
 
     def meet(self, proposal: Proposal) -> None:
         name = name_of(proposal.answer)

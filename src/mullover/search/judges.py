@@ -121,9 +121,8 @@ class AgreementJudge(_CostlyJudge):
 
     def examine(self, attempt: Attempt, proposal: Proposal) -> Scoring:
         source = attempt.puzzle if proposal.source is None else proposal.source
-        own = Attempt(
-            source, attempt.key + _ORIGINS[self.name] + attempt.meter.steps * self.chosen.views, attempt.meter
-        )
+        key = attempt.key + _ORIGINS[self.name] + attempt.meter.steps * self.chosen.views
+        own = Attempt(source, key, attempt.meter, watcher=attempt.watcher)
         explorer, rng = Explorer(own, self.encoding, self.reasoner, early_exit=False), np.random.default_rng(own.key)
         cells = np.flatnonzero(explorer.tokens.free)
         cells = cells[self.encoding.hints(source)[cells, proposal.answer[cells]] & self.encoding.takes_hints]

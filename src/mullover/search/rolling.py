@@ -79,9 +79,8 @@ class Explorer:
         self._note(pins, restart=key != self.attempt.key)
         shown, view = self._restate(source, np.random.default_rng(key)) if restated else (source, None)
         tokens = self.tokens if shown is self.attempt.puzzle else self.encoding.tokens(shown)
-        return Branch(
-            Roll(1, tokens, key, shake, self.measures, reasoner=self.reasoner), tuple(pins), source, shown, view
-        )
+        roll = Roll(1, tokens, key, shake, self.measures, reasoner=self.reasoner)
+        return self._opened(Branch(roll, tuple(pins), source, shown, view), None)
 
     def _restate(self, puzzle: Any, rng: np.random.Generator) -> tuple[Any, Symmetry]:
         """A task may have few symmetries, so none is used twice until all are, and the identity not at all."""
@@ -96,7 +95,8 @@ class Explorer:
 
     def fork(self, parent: Branch, shake: Shake) -> Branch:
         """A roll that goes on from the parent's state, shaken."""
-        return replace(parent, roll=replace(parent.roll, key=next(self._keys), shake=shake), confidences=[])
+        roll = replace(parent.roll, key=next(self._keys), shake=shake)
+        return self._opened(replace(parent, roll=roll, confidences=[]), parent)
 
     def pinned(self, parent: Branch, pin: Pin) -> Branch:
         """A roll that goes on from the parent's state, with one more hypothesis in its input."""
@@ -105,7 +105,13 @@ class Explorer:
         seen = pin if view is None else (int(np.flatnonzero(view.source == cell)[0]), int(view.relabel[value]))
         shown = self.encoding.pin(parent.shown, *seen)
         roll = replace(parent.roll, tokens=self.encoding.tokens(shown))
-        return Branch(roll, (*parent.pins, pin), self.encoding.pin(parent.source, *pin), shown, view)
+        source = self.encoding.pin(parent.source, *pin)
+        return self._opened(Branch(roll, (*parent.pins, pin), source, shown, view), parent)
+
+    def _opened(self, branch: Branch, parent: Branch | None) -> Branch:
+        if self.attempt.watcher is not None:
+            self.attempt.watcher(branch, parent)
+        return branch
 
     def _note(self, pins: Sequence[Pin], *, restart: bool) -> None:
         self.attempt.guesses += bool(pins)
@@ -117,12 +123,8 @@ class Explorer:
 
     def sureness(self, branch: Branch) -> NDArray[np.float32]:
         """[V]: the chance of each variable's best value, as the network was trained to give it."""
-        scores = np.ascontiguousarray(branch.scores().T)  # NumPy is slow at reducing short rows
-        if self.reasoner.stablemax:
-            weights = (1 + np.maximum(scores, 0)) / (1 - np.minimum(scores, 0))
-            chance: NDArray[np.float32] = weights.max(0) / weights.sum(0)
-        else:
-            chance = 1 / np.exp(scores - scores.max(0)).sum(0)
+        weights = odds(branch.scores(), self.reasoner)
+        chance: NDArray[np.float32] = weights.max(0) / weights.sum(0)
         return chance
 
     def step(self, branches: Sequence[Branch]) -> Steps[None]:
@@ -193,6 +195,17 @@ def most_frequent(proposals: Sequence[Proposal]) -> tuple[Proposal, int]:
     counts = Counter(name_of(proposal.answer) for proposal in proposals)
     winner = max(proposals, key=lambda proposal: counts[name_of(proposal.answer)])
     return winner, counts[name_of(winner.answer)]
+
+
+def odds(scores: NDArray[np.float32], reasoner: Latent) -> NDArray[np.float32]:
+    """[values, V] from scores [V, values]: each value's chance, up to a factor for its variable."""
+    scores = np.ascontiguousarray(scores.T)  # NumPy is slow at reducing short rows
+    weights: NDArray[np.float32] = (
+        (1 + np.maximum(scores, 0)) / (1 - np.minimum(scores, 0))
+        if reasoner.stablemax
+        else np.exp(scores - scores.max(0))
+    )
+    return weights
 
 
 def entropies(scores: NDArray[np.float32]) -> NDArray[np.float32]:
