@@ -9,6 +9,7 @@ from conftest import TINY
 import mullover
 from mullover.studies.cgar import time_to_reach
 from mullover.studies.runs import Outcome
+from mullover.studies.study import DEPTH_STUDIES
 
 SPEC = {"task": "sudoku", "recipe": "trm", "preset": "small", "steps": 4, "options": {"size": 4}, "settings": TINY}
 
@@ -96,3 +97,28 @@ def test_time_to_an_accuracy_is_read_between_validations():
     assert [time_to_reach(Outcome(None, None, curve), share) for share in (0.1, 0.5, 0.6)] == pytest.approx(
         [5, 17.5, 20]
     )
+
+
+@pytest.mark.parametrize("name", [each.name for each in DEPTH_STUDIES])
+def test_a_recurrent_depth_study_runs_and_resumes(name, tmp_path):
+    options = {"quick": True, "settings": {"steps": 2, "train": {"batch": 4, "generated_puzzles": 8}}}
+    results = mullover.study(name, tmp_path, **options)
+    assert results == json.loads((tmp_path / "results.json").read_text()) == mullover.study(name, tmp_path, **options)
+    assert results["verdict"].startswith("inconclusive") and [seed["seed"] for seed in results["seeds"]] == [0]
+    assert all(
+        f"({n + 1}" in results["hypothesis"] or f" {n + 1})" in results["hypothesis"]
+        for n in range(len(results["claims"]))
+    )
+    assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    if name != "substrates":  # networks this young have learned nothing, and the verdict has to notice
+        assert not all(claim["holds"] for claim in results["claims"].values())
+
+
+def test_seeds_side_by_side_give_the_figures_of_one_process(tmp_path):
+    def figures(folder, **settings):
+        return mullover.study("substrates", tmp_path / folder, quick=True, settings=settings)["seeds"]
+
+    (alone,) = figures("one", seeds=[5])
+    other, same = figures("two", seeds=[4, 5], workers=2)
+    assert same == alone and other["Kuramoto"] != alone["Kuramoto"]
+    assert all(level["one segment"] > level["depth"] + 5 for level in alone["Kuramoto"])

@@ -17,6 +17,7 @@ from mullover.settings import assignment
 T = TypeVar("T")
 
 Out = Annotated[Path, Option(metavar="DIR", help="A new folder, or one to go on in.")]
+_STUDIES = "cgar, depth, extrapolation, contraction, substrates, warm-start, selection, halting, width or listops."
 _AGAIN = "the same command goes on from here"
 
 
@@ -79,7 +80,7 @@ def sweep(
 
 @options.passing("device")
 def study(
-    name: Annotated[str, Argument(metavar="NAME", help="cgar.")],
+    name: Annotated[str, Argument(metavar="NAME", help=_STUDIES)],
     out: Out,
     quick: Annotated[bool, Option("--quick", help="Only show that it runs.")] = False,
     changes: options.Changes = None,

@@ -11,7 +11,8 @@ from mullover.errors import MulloverError
 from mullover.settings import assignment
 
 _OWN = "or FILE.py:CLASS"
-_TASKS = "sudoku, maze, lightup, nurikabe, tapa, heyawake, pairs, grids, reachability, shortest-path, parity, 3-colouring, listops"
+_TASKS = "sudoku, maze, lightup, nurikabe, tapa, heyawake, pairs, grids, "
+_TASKS += "reachability, shortest-path, parity, 3-colouring, listops"
 _SEARCHES = "backtrack, triage, plain, depth, ptrm, rollouts, resample, hps, ics, settle-fork"
 JUDGES = f"checker (the rules), model (the network's own head), agreement, verifier, {_OWN}."
 

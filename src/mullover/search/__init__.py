@@ -21,12 +21,11 @@ SEARCHES: dict[str, type[Search]] = {
 def get_search(search: str | Search | None, reasoner: Reasoner[Any]) -> Search:
     """From its name, which may be followed by a preset and settings: "hps:paper:children=7".
 
-    By default it is the first that can drive the reasoner.
+    By default it is the one that the reasoner asks for, or else the first that can drive it.
     """
     fitting = [name for name, kind in SEARCHES.items() if isinstance(reasoner, kind.drives)]
-    chosen = (
-        search if isinstance(search, Search) else settings.named("search", search or fitting[0], SEARCHES, Search)[1]
-    )
+    search = search or getattr(reasoner, "usual_search", fitting[0])
+    chosen = search if isinstance(search, Search) else settings.named("search", search, SEARCHES, Search)[1]
     if not isinstance(reasoner, chosen.drives):
         raise MulloverError(
             f"the search {chosen.name!r} cannot drive this model; these can: {', '.join(fitting)}. "

@@ -15,7 +15,7 @@ from mullover.errors import MulloverError, require_at_least
 from mullover.evaluation.display import markdown_table, mean_and_spread
 from mullover.evaluation.evaluate import evaluate
 from mullover.studies.curves import draw_curves
-from mullover.studies.runs import Job, Outcome, complete
+from mullover.studies.runs import Job, Outcome, complete, require_seeds
 from mullover.tasks import get_task
 from mullover.tasks.base import Invalid
 from mullover.training.batched import layout_of
@@ -62,8 +62,7 @@ class CgarSettings:
 
     def __post_init__(self) -> None:
         require_at_least(1, test_puzzles=self.test_puzzles)
-        if not self.seeds or len(set(self.seeds)) < len(self.seeds):
-            raise MulloverError(f"seeds must be a list of different numbers, not {list(self.seeds)}")
+        require_seeds(self.seeds)
 
 
 def run_cgar(chosen: CgarSettings, folder: Path, device: str, progress: Callable[[Progress], None]) -> dict[str, Any]:

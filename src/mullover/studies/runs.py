@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,16 @@ from mullover.training.plan import RECIPES, Plan, make_plan, resolve_settings
 from mullover.training.start import Exhausted, train
 
 _CURVE = "step", "update_seconds", "flops", "accuracy"
+
+
+def require_alone() -> None:
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise MulloverError("an experiment's runs are not shared among processes; start it without torchrun")
+
+
+def require_seeds(seeds: Sequence[int]) -> None:
+    if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
+        raise MulloverError(f"seeds must be a list of different numbers from 0, not {list(seeds)}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +47,7 @@ class Job:
 
     def check(self, device: str) -> Plan:
         """Raise what its training would before the first update. It returns a plan with few generated puzzles."""
-        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-            raise MulloverError("an experiment's runs are made one after another; start it without torchrun")
+        require_alone()
         if (self.steps is None) == (self.minutes is None):
             raise MulloverError("each run needs a cap: give either steps or minutes")
         require_whole(0, seed=self.seed)

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from mullover.errors import require_between, span
+from mullover.errors import choose, require_between, span
 from mullover.tasks.base import Answer, AnySizeEncoding, PuzzleError
 from mullover.tasks.lines import LineTask
 from mullover.tasks.tokens import Layout, Tokens
@@ -63,13 +63,18 @@ class ListEncoding(AnySizeEncoding[Expression]):
 
 
 class ListOps(LineTask[Expression]):
-    """`nesting` is how deep a generated expression is: a number, or a range such as "1-3"."""
+    """Args:
+    nesting: how deep a generated expression is: a number, or a range such as "1-3".
+    operations: those that it has.
+    """
 
     name = "listops"
     encoding = ListEncoding()
     one_answer = True
 
-    def __init__(self, nesting: str | int = "1-3") -> None:
+    def __init__(self, nesting: str | int = "1-3", operations: str = "MAX,MIN,MED,SM") -> None:
+        known = {name[1:]: name for name in _OPERATIONS}
+        self.operations = [choose("operation", name.strip(), known) for name in operations.upper().split(",")]
         self.depths = span("nesting", nesting)
         require_between(1, 100, nesting=self.depths[0])
         require_between(1, 100, nesting=self.depths[-1])
@@ -99,7 +104,7 @@ class ListOps(LineTask[Expression]):
         return bool(answer[-1] == values_of(puzzle)[-1])
 
     def scored(self, answer: Answer) -> NDArray[np.bool_]:
-        return np.arange(len(answer)) == len(answer) - 1
+        return np.append(np.zeros(len(answer) - 1, np.bool_), True)
 
     def hardness(self, puzzle: Expression) -> int:
         return int(np.cumsum([(token in _OPERATIONS) - (token == "]") for token in puzzle]).max())
@@ -112,7 +117,7 @@ class ListOps(LineTask[Expression]):
                 return [str(rng.integers(10))]
             depths = [depth - 1, *(int(depth > 1 and rng.random() < 0.15) for _ in range(rng.integers(1, 3)))]
             arguments = [token for inner in rng.permutation(depths).tolist() for token in grow(inner)]
-            return [list(_OPERATIONS)[rng.integers(len(_OPERATIONS))], *arguments, "]"]
+            return [self.operations[rng.integers(len(self.operations))], *arguments, "]"]
 
         expression = tuple(grow(int(rng.integers(self.depths.start, self.depths.stop))))
         return expression, values_of(expression)

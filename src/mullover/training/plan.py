@@ -98,7 +98,7 @@ def make_plan(
     if source is not None and task.draws_on_puzzles:
         entries = list(read_entries(task, source := rereadable(source), "train"))
         if len(bare := [e.puzzle for e in entries if isinstance(e, Example) and e.label is None]) == len(entries):
-            task, source, origin = task.drawing_on(bare), None, f"drawn from {Path(describe(source)).name}"
+            origin, task, source = f"drawn from {Path(describe(source)).name}", task.drawing_on(bare), None
     held = None if validation is None else read_dataset(task, validation, "validation")
     if source is None:
         data = generated(chosen.generated_puzzles, TRAINING)

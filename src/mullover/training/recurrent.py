@@ -23,6 +23,7 @@ from mullover.models.recurrent.shape import Design, RecurrentShape
 from mullover.tasks.base import AnySizeEncoding, Task
 from mullover.tasks.tokens import GRAIN, Tokens
 from mullover.training.descent import Descent
+from mullover.training.optimisers import SlicedMuon
 from mullover.training.recipe import Recipe, Settings
 from mullover.training.validation import solve_unseen
 
@@ -30,9 +31,11 @@ _WARM_UP = 30  # updates
 _PATIENCE = 4  # validation and calibration run for so many times the trained depth
 
 _BY_TASK: Mapping[str, Mapping[str, Any]] = {
-    "3-colouring": {"mixing": "sum", "hidden": 64, "spread": 0.5, "objective": "clashes", "batch": 16}
-    | {"fewest_steps": 12, "supervised": 8},
-    "listops": {"mixing": "attention", "hidden": 128, "segments": 6, "fewest_steps": 4, "generated_puzzles": 20_000},
+    "parity": {"halt_above": 4.0},
+    "3-colouring": {"hidden": 64, "spread": 0.5, "objective": "clashes", "batch": 16}
+    | {"fewest_steps": 12, "supervised": 8, "stillness": 0.0},
+    "listops": {"mixing": "attention", "width": 64, "hidden": 128, "heads": 8, "segments": 6, "fewest_steps": 4}
+    | {"muon_rate": 0.01, "learning_rate": 0.02, "stillness": 0.0, "generated_puzzles": 20_000},
 }
 
 
@@ -44,11 +47,12 @@ class RecurrentSettings(Settings, Design):
     generated_puzzles: int = 2000
 
     batch: int = 32
-    learning_rate: float = 5e-3  # it falls to nothing along a cosine
+    learning_rate: float = 3e-3  # it falls to nothing along a cosine
+    muon_rate: float = 0.02  # for the cells' matrices; 0 leaves them to Adam
     fewest_steps: int = 1  # and no fewer than the batch's hardest puzzle needs
     supervised: int = 1  # the last so many steps have a loss
     head_start: int = 0  # every other update first takes up to so many steps without a gradient
-    stillness: float = 0.0  # the weight of the convergence penalty: the last step's mean squared move
+    stillness: float = 1.0  # the weight of the convergence penalty: the last step's mean squared move
     # "clashes" needs no labels, and builds in the rule that the ends of an edge differ.
     objective: Literal["labels", "clashes"] = "labels"
 
@@ -57,7 +61,8 @@ class RecurrentSettings(Settings, Design):
         Design.__post_init__(self)
         require_between(1, 2**20, batch=self.batch, supervised=self.supervised)
         require_between(1, self.segments, fewest_steps=self.fewest_steps)
-        require_at_least(0, learning_rate=self.learning_rate, head_start=self.head_start, stillness=self.stillness)
+        require_at_least(0, learning_rate=self.learning_rate, muon_rate=self.muon_rate)
+        require_at_least(0, head_start=self.head_start, stillness=self.stillness)
 
     @property
     def takes_sketches(self) -> bool:
@@ -90,8 +95,14 @@ class RecurrentRecipe(Recipe):
         self.device = devices.find_device("cpu" if device == "auto" else device)  # it is too small to gain from a GPU
         self.hardware = f"{devices.describe(self.device)}, fp32"
         self.network = devices.seeded(lambda: RecurrentNetwork(self.shape), seed).to(self.device)
-        adam = torch.optim.Adam(self.network.parameters(), settings.learning_rate, (0.9, 0.98), fused=True)
-        self.descent = Descent(self.network, [adam], clip=1.0, decay=0.0)
+        rest, optimisers = dict(self.network.named_parameters()), list[torch.optim.Optimizer]()
+        if settings.muon_rate:
+            matrices = [rest.pop(name) for name in list(rest) if name.startswith("cells.") and name.endswith(".weight")]
+            optimisers.append(
+                SlicedMuon(matrices, settings.muon_rate, 0, momentum=0.9, slices=1, dtype=torch.float32, rounds=4)
+            )
+        optimisers.append(torch.optim.Adam(rest.values(), settings.learning_rate, (0.9, 0.98), fused=True))
+        self.descent = Descent(self.network, optimisers, clip=1.0, decay=0.0)
 
     def update(self, step: int, done: float) -> dict[str, float]:
         with devices.using_threads(1):  # no slower at this size, and the result is the same on any number of cores
@@ -153,8 +164,8 @@ class RecurrentRecipe(Recipe):
                 binary_cross_entropy_with_logits(absent, none.float(), reduction="none")
                 + (value - target).abs() * ~none
             )
-            answers = torch.where(absent > 0, 0, 1 + GRAIN * value.clamp(min=0)).detach().cpu().numpy()
-            return errors, torch.from_numpy(self.data.task.right(labels.cpu().numpy(), answers)).to(self.device)
+            found = torch.where(absent > 0, 0, 1 + GRAIN * value.clamp(min=0)).detach().cpu().numpy()
+            return errors, torch.from_numpy(self.data.task.right(labels.cpu().numpy(), found)).to(self.device)
         scores = scores.masked_fill(choices == 0, -1e4)
         answers, free = scores.argmax(-1), (choices > 0).sum(1) > 1
         if self.settings.objective == "labels":
@@ -178,7 +189,7 @@ class RecurrentRecipe(Recipe):
             start = self.network.begin(batch.sizes, range(len(tokens)))
             for now, _ in islice(self.network.roll(batch, start), 2 * self.shape.segments):
                 reading = self.network.read(now)
-                logits, confidences = reading.logits.split(batch.sizes), batch.least(reading.calm).tolist()
+                logits, confidences = torch.split(reading.logits, batch.sizes), batch.least(reading.calm).tolist()
                 for (puzzle, label), own, values, confidence in zip(
                     validation.pairs, tokens, logits, confidences, strict=True
                 ):

@@ -101,7 +101,7 @@ class _Messages(nn.Module):
         self.sums = shape.mixing == "sum"
 
     def forward(self, state: Tensor, embedded: Tensor, batch: Batch) -> Tensor:
-        said = self.first(_of(state, batch.speakers))
+        said: Tensor = self.first(_of(state, batch.speakers))
         if self.length is None or batch.lengths is None:  # a node says the same along every edge
             said = self.second(said.relu()).index_select(0, batch.senders)
         else:
@@ -123,8 +123,9 @@ class _Attention(nn.Module):
     def __init__(self, shape: RecurrentShape) -> None:
         super().__init__()
         self.qkv, self.heads = nn.Linear(shape.width, 3 * shape.width), shape.heads
-        slopes = 2.0 ** -torch.arange(shape.heads)[:, None]
-        self.bias = nn.Parameter(-slopes * torch.arange(-_REACH, _REACH + 1).abs() / 4)
+        # At first each head looks back, and each half as sharply as the one before.
+        slopes, ahead = 2.0 ** -torch.arange(shape.heads)[:, None], torch.arange(-_REACH, _REACH + 1)
+        self.bias = nn.Parameter(torch.where(ahead > 0, -2.0, -slopes * (ahead + 1).abs() / 4))
 
     def forward(self, state: Tensor, embedded: Tensor, batch: Batch) -> Tensor:
         sizes, places = (
@@ -142,7 +143,8 @@ class _Attention(nn.Module):
     def flops(self, batch: Batch) -> NDArray[np.int64]:
         """Without the padding, so that a puzzle's cost does not depend on its batch."""
         sizes = np.array(batch.sizes)
-        return sizes * (_products(self.qkv) + 4 * sizes * self.qkv.in_features)
+        flops: NDArray[np.int64] = sizes * (_products(self.qkv) + 4 * sizes * self.qkv.in_features)
+        return flops
 
 
 class _Cell(nn.Module):
@@ -236,4 +238,5 @@ class RecurrentNetwork(nn.Module):
         return cell.hear.flops(part) + each * part.count(part.listeners)
 
     def read_flops(self, batch: Batch) -> NDArray[np.int64]:
-        return (_products(self.answer) + _products(self.verdict)) * np.array(batch.sizes)
+        flops: NDArray[np.int64] = (_products(self.answer) + _products(self.verdict)) * np.array(batch.sizes)
+        return flops

@@ -7,12 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mullover.errors import choose
+from mullover.errors import MulloverError, choose
 from mullover.models import devices
+from mullover.models.latent.flow import Flow
 from mullover.models.latent.rolls import Latent, Roll
 from mullover.models.reasoner import Runtime, Spent
+from mullover.models.recurrent.flow import RecurrentFlow
 from mullover.models.recurrent.network import Batch, Moment, RecurrentNetwork
 from mullover.models.recurrent.shape import RecurrentShape
+from mullover.tasks.tokens import Tokens
 
 _MOST_PAIRS = 2**24  # of positions that attend to each other in one pass
 
@@ -23,6 +26,8 @@ class RecurrentReasoner(Latent):
     def __init__(self, shape: RecurrentShape, tensors: Mapping[str, np.ndarray], runtime: Runtime) -> None:
         choose("precision for this model", runtime.precision, {"auto": None, "fp32": None})
         self.shape, self.segments, self.random = shape, shape.segments, shape.spread > 0
+        # Without randomness, a second roll would only repeat the first. With it, restarts did best (`study width`).
+        self.usual_search = "rollouts:rolls=1000:lanes=1" if self.random else "depth:segments=1000000"
         self.threads, self._device = runtime.threads or torch.get_num_threads(), devices.find_device(runtime.device)
         self.device = devices.describe(self._device)
         self.network = devices.revive(lambda: RecurrentNetwork(shape), tensors, self._device, empty=False).eval()
@@ -33,11 +38,16 @@ class RecurrentReasoner(Latent):
             cells = len(roll.tokens.inputs)
             alone = self.shape.mixing == "attention" and cells**2 * len(requests) > _MOST_PAIRS
             alike[roll.depth % self.shape.copies, row if alone else -1].append(roll)
-        spent = {}
+        spent: dict[int, int] = {}
         with torch.inference_mode(), devices.using_threads(self.threads):
             for (number, _), rolls in alike.items():
                 spent |= dict(zip(map(id, rolls), self._step(rolls, number), strict=True))
         return [Spent(1, spent[id(roll)]) for roll in requests]
+
+    def flow(self, tokens: Tokens, key: int = 0) -> Flow:
+        if self.shape.copies > 1 or self.shape.halt_above is not None:
+            raise MulloverError("a model with untied copies or halting nodes does not apply one map again and again")
+        return RecurrentFlow(self.network, tokens, key)
 
     def _step(self, rolls: Sequence[Roll], number: int) -> list[int]:
         network, batch = self.network, Batch.of([roll.tokens for roll in rolls], self.shape, self._device)

@@ -132,9 +132,10 @@ def _titles(rows: Sequence[Row]) -> int:
         return len(fields) == 2 or (len(fields) == 3 and bool(_NUMBER.fullmatch(fields[2])))
 
     numbered = [all(name.isdigit() for name in fields[:2]) for _, fields in rows]
-    if any(numbered) and all(numbered[(first := numbered.index(True)) :]):
-        if not any(name.isdigit() for _, fields in rows[:first] if is_edge(fields) for name in fields[:2]):
-            return first
+    first = numbered.index(True) if any(numbered) else 0
+    above = (name for _, fields in rows[:first] if is_edge(fields) for name in fields[:2])
+    if all(numbered[first:]) and not any(name.isdigit() for name in above):
+        return first
     first = next((n for n, (_, fields) in enumerate(rows) if is_edge(fields)), len(rows))
     later = {name for _, fields in rows[first + 1 :] for name in fields[:2]}
     for line, fields in rows[:first]:

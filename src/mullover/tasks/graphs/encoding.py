@@ -18,14 +18,14 @@ class GraphEncoding(AnySizeEncoding[Graph]):
         return np.ones((len(puzzle.names), 2), np.bool_)
 
     def inputs(self, puzzle: Graph) -> NDArray[np.int64]:
-        inputs = 1 + (np.arange(len(puzzle.names)) == puzzle.source)
+        inputs: NDArray[np.int64] = 1 + (np.arange(len(puzzle.names)) == puzzle.source)
         inputs[list(puzzle.marks)] += 2
         return inputs
 
     def tokens(self, puzzle: Graph) -> Tokens:
         live, (senders, receivers, weights) = self.candidates(puzzle), puzzle.arcs
         arcs = Arcs(senders, receivers, (weights / puzzle.unit).astype(np.float32) if self.real else None)
-        layout, choices = Layout("graphs", len(live), 5, ()), live * np.arange(1, live.shape[1] + 1)
+        layout, choices = Layout("graphs", len(live), 5, ()), np.where(live, 1 + np.arange(live.shape[1]), 0)
         places = np.zeros((0, len(live)), np.int64)
         return Tokens(layout, self.inputs(puzzle), choices, places, _distances if self.real else None, arcs)
 

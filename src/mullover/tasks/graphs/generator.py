@@ -15,7 +15,8 @@ def chain(first: int, count: int, shortcuts: float, rng: np.random.Generator) ->
     back = np.where(rng.random(len(nodes)) < _STRAIGHT, 1, rng.integers(2, 4, len(nodes)))
     tree = np.column_stack([np.maximum(nodes - back, 0), nodes])
     extra = nodes[(rng.random(len(nodes)) < shortcuts) & (back == 1) & (nodes > 1)]
-    return first + np.vstack([tree, np.column_stack([extra - 2, extra])])
+    edges: NDArray[np.int64] = first + np.vstack([tree, np.column_stack([extra - 2, extra])])
+    return edges
 
 
 def chains(sizes: list[int], shortcuts: float, rng: np.random.Generator) -> Graph:

@@ -25,7 +25,7 @@ class Graph:
     @staticmethod
     def numbered(nodes: int, edges: Sequence[Sequence[int]] | NDArray[np.int64], **more: Any) -> "Graph":
         table = np.array(edges, np.int64).reshape(-1, 2)
-        return Graph(tuple(map(str, range(nodes))), table, **({"weights": np.ones(len(table))} | more))
+        return Graph(tuple(map(str, range(nodes))), table, more.pop("weights", np.ones(len(table))), **more)
 
     @functools.cached_property
     def arcs(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:

@@ -141,7 +141,7 @@ class _FromStart(GraphTask):
     def generate(self, rng: np.random.Generator) -> tuple[Graph, Answer]:
         sizes = self.parts(self.size(rng), rng)
         if self._own:
-            graph = generator.pieces(self._own[rng.integers(len(self._own))], sizes, rng)
+            graph = generator.pieces(self._own[int(rng.integers(len(self._own)))], sizes, rng)
         else:
             graph = generator.chains(sizes, self.shortcuts, rng)
         graph = self.dress(graph, rng)
@@ -185,8 +185,9 @@ class ShortestPath(_FromStart):
         return np.nan_to_num(1 + (GRAIN * puzzle.distances / puzzle.unit).round(), posinf=0).astype(np.int64)
 
     def right(self, truth: Answer, answer: Answer) -> np.ndarray:
-        near: np.ndarray = abs(answer - truth) <= np.maximum(0.05 * truth, GRAIN / 4)
-        return near & ((answer == 0) == (truth == 0))
+        near = abs(answer - truth) <= np.maximum(0.05 * truth, GRAIN / 4)
+        right: np.ndarray = near & ((answer == 0) == (truth == 0))
+        return right
 
     def check(self, puzzle: Graph, answer: Answer) -> bool:
         return bool(self.right(self.truth(puzzle), answer).all())
