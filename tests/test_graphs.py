@@ -65,6 +65,7 @@ def test_starts_directions_and_dimacs():
     [
         ("a b 1\nb c", "shortest-path", "line 2: it alone has no weight"),
         ("a b 1,500\nb c 2", "shortest-path", "decimals or thousands"),
+        ("Leeds York\nLEEDS Hull", "reachability", "may be one node"),
         ("a b -1", "shortest-path", "negative weight"),
         ("Road map\na b\nb c", "reachability", "may be a title or an edge"),
         ("start: z\na b", "reachability", "'z' is no node"),

@@ -1,5 +1,6 @@
 """The command line: parse, call the library, print. Results go to standard output, all else to standard error."""
 
+import io
 import logging
 import os
 import sys
@@ -44,6 +45,8 @@ def _options(
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
             app(prog_name="mullover")

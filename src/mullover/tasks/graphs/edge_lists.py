@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
+from unicodedata import normalize
 
 from mullover.tasks import tables
 from mullover.tasks.base import Invalid
@@ -31,23 +32,34 @@ class _Fault(Exception):
 
 def read_edge_list(lines: Iterable[str]) -> tuple[int, dict[str, Any]] | Invalid | None:
     """The graph's first line and its record; None if there is no edge."""
-    stripped = ((n, _COMMENT.sub("", line.strip(" "))) for n, line in enumerate(lines, 1))
+    stripped = ((n, _COMMENT.sub("", normalize("NFC", line).strip(" "))) for n, line in enumerate(lines, 1))
     texts = list(islice(((n, text) for n, text in stripped if text.strip(' \t,;"')), 2 * MOST_EDGES))
     record: dict[str, Any] = {"nodes": [], "edges": []}
+    spellings: dict[str, str] = {}
     try:
         if len(texts) == 2 * MOST_EDGES:
             raise _Fault(texts[-1][0], f"a graph has at most {MOST_EDGES:,} edges")
         texts = [line for line in texts if not _directive(line, record)]
         rows = _dimacs(texts, record) or _rows(_plain(texts, record))
         for line, fields in rows:
-            if not 1 <= len(fields) <= 3 or not all(fields):
+            if not fields or not all(fields[:2]):
+                raise _Fault(line, "a node's name is missing")
+            if len(fields) > 3:
                 raise _Fault(line, "an edge is two nodes and perhaps a weight; name more columns in a header")
+            for name in fields[:2]:
+                if (other := spellings.setdefault(_folded(name), name)) != name:
+                    raise _Fault(line, f"{other!r} and {name!r} may be one node; spell them alike, or rename one")
             record["nodes"] += fields[:2]
         weights = _weights([row for row in rows if len(row[1]) > 1])
     except _Fault as fault:
         return Invalid(*fault.args)
     record["edges"] = [[*fields[:2], weights.get(line)] for line, fields in rows if len(fields) > 1]
     return (rows[0][0], record) if record["edges"] else None
+
+
+def _folded(name: str) -> str:
+    """Short names, such as a and A, may well differ by their case alone."""
+    return normalize("NFKC", name).casefold().rstrip(".") if len(name) > 2 else name
 
 
 def _directive(line: Line, record: dict[str, Any]) -> bool:
@@ -101,6 +113,9 @@ def _split(text: str, delimiter: str) -> list[str]:
 
 
 def _rows(texts: Sequence[Line]) -> list[Row]:
+    for line, text in texts:
+        if text.count('"') % 2 and re.search(r'(^|[\s,;])"', text):
+            raise _Fault(line, "a quote is not closed; a name cannot go on in the next line")
     for index, (_, text) in enumerate(texts[: tables.LOOK_AHEAD]):
         for delimiter in "\t;, ":
             names = [re.sub("[ _]", "", name.lower()) for name in _split(text, delimiter)]
