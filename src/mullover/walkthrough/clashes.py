@@ -48,6 +48,16 @@ def maze(puzzle: Maze) -> Finder:
     return find
 
 
+def colouring(edges: NDArray[np.int64]) -> Finder:
+    """Both ends of an edge have one colour."""
+
+    def find(live: Mask) -> Mask:
+        held = live & (live.sum(1, keepdims=True) == 1)
+        return np.isin(np.arange(len(live)), edges[(held[edges[:, 0]] & held[edges[:, 1]]).any(1)])
+
+    return find
+
+
 def pencil(task: PencilTask, board: Board) -> Finder | None:
     """All but the rules about connected regions, and Tapa's clues."""
     rules = {LightUp: _lightup, Heyawake: _heyawake, Nurikabe: _pools, Tapa: _pools}.get(type(task))

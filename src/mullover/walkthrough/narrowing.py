@@ -34,24 +34,24 @@ class NarrowingCamera:
         if id(counters) not in self._places:
             whose = self.scene.whose(reasoner)
             self._places[id(counters)] = _Place(counters, whose, self._root("The puzzle as it is given." + whose))
-        # A step records at most a drop for each node, and three other moves.
+        # The room that the machine wants for a step, and for the retraction that `_step` may make before it.
         events = own_events if len(own_events) else np.empty((len(request.tree.gone) + 4, 3), np.int64)
         one = Narrowing(1, request.wiring, request.tree._replace(events=events))
         steps = flops = 0
         for _ in range(request.steps if isinstance(reasoner, FusedNarrower) else 1):
-            if counters[EVENTS] + len(one.tree.gone) + 4 > len(events):
+            if counters[EVENTS] + len(one.tree.gone) + 3 > len(events):
                 break  # the search has to empty its own buffer
             spent = self._step(reasoner, one, self._places[id(counters)])
             steps, flops = steps + spent.steps, flops + spent.flops
             counters[EVENTS] *= events is own_events
-            if counters[STATUS] >= Status.FINISHED:
+            if counters.item(STATUS) >= Status.FINISHED:
                 break
         request.tree = one.tree._replace(events=own_events)
         return Spent(steps, flops)
 
     def _step(self, reasoner: Narrower, one: Narrowing, place: _Place) -> Spent:
         scene, counters, shape = self.scene, place.counters, self.scene.candidates.shape
-        if counters[STATUS] == Status.FINISHED:  # the step would begin with this, and its board would be lost
+        if counters.item(STATUS) == Status.FINISHED:  # the step would begin with this, and its board would be lost
             stepwise.back_out(one.tree)
             self._move(place, *one.tree.events[counters[EVENTS] - 1, 1:].tolist())
         live = (one.tree.gone[: scene.candidates.size] == 0).reshape(shape)
@@ -60,10 +60,10 @@ class NarrowingCamera:
         [spent] = reasoner.run([one])
 
         events, alarm = one.tree.events[first : counters[EVENTS]], float(one.tree.alarm[0])
-        drops = events[events[:, 1] == Move.DROP, 2]
+        drops = events[events[:, 1] == Move.DROP.value, 2]
         move, node = events[-1, 1:].tolist() if len(events) else (Move.DROP, -1)
         dead = move == Move.RETRACT or counters[EXHAUSTED] > exhausted
-        finished = counters[STATUS] == Status.FINISHED
+        finished = counters.item(STATUS) == Status.FINISHED
         cells = _cells(one.tree, live, drops, doubted=dead or finished)
         cells[pinned, -1] |= Mark.PINNED.value
         frame = Frame(place.node, cells, confidence=-alarm, doubt=int(np.count_nonzero(live.sum(1) > 1)))

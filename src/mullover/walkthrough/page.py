@@ -24,7 +24,7 @@ from mullover.walkthrough.recorder import Progress, Recorder
 from mullover.walkthrough.reel import Reel
 
 _SIGNATURE = b'<meta name="generator" content="mullover explain">'  # within the first lines of every page
-_SCRIPTS = "data.js", "cells.js", "board.js", "charts.js", "tree.js", "player.js"
+_SCRIPTS = "data.js", "cells.js", "board.js", "legend.js", "charts.js", "tree.js", "player.js"
 _LONGEST_TEXT = 10_000  # characters of a puzzle or an answer that are shown as text
 
 
@@ -60,7 +60,7 @@ def explain(
     Args:
         out: where to save the page.
         index: which of the source's puzzles, from 0.
-        progress: called now and then with the steps taken and the budget.
+        progress: called as it goes with the steps taken and the budget.
     """
     require_whole(0, index=index)
     if out is not None:
@@ -105,16 +105,16 @@ def _writable(path: Path, source: Source = ()) -> Path:
 
 def _render(solver: Solver, result: Result, reel: Reel, seconds: float) -> str:
     folder, reasoner, judge = resources.files(__package__) / "web", solver.engine.reasoner, solver.engine.judge
-    narrower = isinstance(reasoner, Narrower)
-    line = judge.threshold if judge.name == "model" else None
-    line = -reasoner.policy.alarm_above if isinstance(reasoner, Narrower) else line
+    narrower, line = isinstance(reasoner, Narrower), judge.threshold if judge.name == "model" else None
+    if isinstance(reasoner, Narrower):
+        line = -reasoner.policy.alarm_above
     data = reel.encode({"narrower": narrower, "threshold": line if line is not None and abs(line) < 100 else None})
     script = "\n".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"count": "{:,}".format, "flops": _flops, "shortened": _shortened}
     page = environment.from_string((folder / "page.html").read_text("utf-8")).render(
         result=result,
-        solver=solver,
+        models=" + ".join(Path(model.name).name or model.name for model in solver.models),
         setup=solver.describe(),
         puzzle=solver.task.write(result.puzzle),
         reel=reel,

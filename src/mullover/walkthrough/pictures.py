@@ -9,7 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mullover.tasks.base import Answer, Task
+from mullover.tasks.graphs.graph import Graph
+from mullover.tasks.graphs.task import Colouring, GraphTask, Parity, Reachability
 from mullover.tasks.grids import Grids
+from mullover.tasks.lines import LineTask
+from mullover.tasks.listops import Expression, ListOps
 from mullover.tasks.maze import grid as maze
 from mullover.tasks.pairs import Pairs
 from mullover.tasks.pencil import LightUp
@@ -18,7 +22,8 @@ from mullover.tasks.pencil.task import PencilTask
 from mullover.tasks.sudoku import grid as sudoku
 from mullover.walkthrough import clashes, networks
 
-_MOST_INFERRED = 300  # variables of a graph that is inferred from a task's structure
+_LONGEST_NAME = 40
+_MOST_NODES, _MOST_EDGES = 5000, 30_000  # a larger graph is drawn as numbered cells
 
 
 @dataclass
@@ -37,6 +42,7 @@ class Picture:
     question: NDArray[np.int64] | None = None  # [rows, columns] of such values, shown beside the board
     names: Sequence[str] = ()  # of the variables, if not by row and column
     points: NDArray[np.float64] | None = None  # [V, 2] in the unit square
+    spacing: float = 0.0  # between the nearest of them
     edges: NDArray[np.int64] | None = None  # [E, 2]
     weights: Sequence[str] = ()
     directed: bool = False
@@ -49,13 +55,10 @@ class Picture:
     def unit(self) -> str:
         return "cell" if self.points is None else "node"
 
-    def drawn(self, variables: int) -> NDArray[np.int64]:
-        return np.arange(variables) if self.cells is None else self.cells
-
     def say(self, variable: int, value: int, *, holds: bool = True) -> str:
         """A hypothesis, or its denial."""
         if self.names:
-            name = self.names[variable]
+            name = self.names[variable][:_LONGEST_NAME]
         else:
             cell = variable if self.cells is None else int(self.cells.searchsorted(variable))
             name = f"r{cell // self.columns + 1}c{cell % self.columns + 1}"
@@ -81,6 +84,10 @@ def picture_of(task: Task[Any], puzzle: Any) -> Picture:
         return _grids(task, puzzle)
     if isinstance(task, Pairs):
         return _pairs(task, puzzle)
+    if isinstance(task, GraphTask):
+        return _graph(task, puzzle)
+    if isinstance(task, ListOps):
+        return _expression(puzzle)
     return _generic(task, puzzle)
 
 
@@ -126,18 +133,54 @@ def _pairs(task: Pairs, question: str) -> Picture:
     return Picture("symbols", list(facts.values), _wrapped(facts.cells), clues=clues, names=_numbers(facts.cells))
 
 
+def _graph(task: GraphTask, graph: Graph) -> Picture:
+    picture = _numbered(task, graph)
+    picture.names = [f"#{name}" if name.isdigit() else name for name in graph.names]  # unlike the values
+    picture.source = None if graph.source < 0 else graph.source
+    if isinstance(task, Reachability):
+        picture.symbols = ["no", "yes"]
+    elif isinstance(task, Parity):
+        picture.clues = dict.fromkeys(graph.marks, "+1")
+    elif isinstance(task, Colouring):
+        picture.find_clashes = clashes.colouring(graph.edges)
+    if task.encoding.real:
+        picture.spell = lambda answer: task.labels(graph, answer)
+    if _link(picture, graph.edges):
+        picture.directed = graph.directed
+        picture.weights = [f"{weight:.3g}" for weight in graph.weights] if task.encoding.real else []
+    return picture
+
+
+def _expression(tokens: Expression) -> Picture:
+    """A closing bracket's cell holds the value of its list."""
+    clues = {place: token for place, token in enumerate(tokens) if not token.isdigit()}
+    columns = max(min(len(tokens), 8), _wrapped(len(tokens)))
+    return Picture("symbols", list("0123456789"), columns, clues=clues, names=_numbers(len(tokens)))
+
+
 def _generic(task: Task[Any], puzzle: Any) -> Picture:
     """A graph if each of its constraints spans two variables, and else numbered cells."""
-    variables, values = task.encoding.candidates(puzzle).shape
-    symbols = getattr(task, "symbols", None)
-    symbols = (
-        list(symbols[:values]) if isinstance(symbols, str) and len(symbols) >= values else [*map(str, range(values))]
-    )
-    picture = Picture("symbols", symbols, _wrapped(variables), names=_numbers(variables))
-    if task.encoding.has_structure and variables <= _MOST_INFERRED:
-        picture.edges = networks.edges_in(task.encoding.structure(puzzle))
-        picture.points = None if picture.edges is None else networks.lay_out(variables, picture.edges)
+    picture = _numbered(task, puzzle)
+    if task.encoding.real:
+        picture.spell = lambda answer: list(map(str, answer))
+    if task.encoding.has_structure and len(picture.names) <= _MOST_NODES:
+        _link(picture, networks.edges_in(task.encoding.structure(puzzle)))
     return picture
+
+
+def _numbered(task: Task[Any], puzzle: Any) -> Picture:
+    variables, values = task.encoding.candidates(puzzle).shape
+    own = task.symbols[:values] if isinstance(task, LineTask) else ""
+    symbols = own if len(own) == values else map(str, range(values))
+    return Picture("symbols", list(symbols), _wrapped(variables), names=_numbers(variables))
+
+
+def _link(picture: Picture, edges: NDArray[np.int64] | None) -> bool:
+    """Make it a node-link picture, if it can be one."""
+    if edges is None or len(edges) > _MOST_EDGES or len(picture.names) > _MOST_NODES:
+        return False
+    picture.edges, (picture.points, picture.spacing) = edges, networks.lay_out(len(picture.names), edges)
+    return True
 
 
 def _wrapped(variables: int) -> int:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from mullover.models.latent.rolls import Latent
@@ -26,7 +27,7 @@ class Recorder:
     def __init__(self, solver: Solver, puzzle: Any, picture: Picture, progress: Progress | None) -> None:
         engine = solver.engine
         members = engine.search.members if isinstance(engine.search, Ensemble) else []
-        names = {member: model.name for (member, _), model in zip(members, solver.models, strict=False)}
+        names = {member: Path(model.name).name for (member, _), model in zip(members, solver.models, strict=False)}
         self.scene = Scene(picture, solver.task.encoding.candidates(puzzle), names)
         self._narrowing, self._rolling = NarrowingCamera(self.scene), RollCamera(self.scene)
         self._usual, self._budget, self._progress = engine.reasoner, solver.budget, progress

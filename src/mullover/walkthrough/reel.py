@@ -15,7 +15,7 @@ from mullover.search.base import Proposal
 from mullover.walkthrough.film import Frame, Mark, Node, allowed_in
 from mullover.walkthrough.scene import Scene
 
-MOST_CHARACTERS = 1_850_000  # of the data, which leaves room for the rest of a 2 MB page
+MOST_CHARACTERS = 1_800_000  # of the data, which leaves room for the rest of a 2 MB page
 _COMPARED = 64  # the most frames of each of the two runs that stand side by side
 _LOUDEST = 30.0  # a logit
 
@@ -32,15 +32,16 @@ class Share:
 class Reel:
     def __init__(self, scene: Scene, result: Result, *, narrower: bool) -> None:
         self.scene, self.recorded = scene, scene.film.frames
-        self.source = None if result.values is None else scene.origin(Proposal(result.values, result.confidence))
-        accepted = next((node for node in scene.film.nodes if node.fate == "accepted"), None)
-        self.source = accepted or self.source
-        if self.source is not None and result.status != "solved":
-            self.source.fate = "fallback"
+        self.solved = result.status == "solved"
+        self.source = accepted = next((node for node in scene.film.nodes if node.fate == "accepted"), None)
+        if not self.solved and result.values is not None:
+            self.source = scene.origin(Proposal(result.values, result.confidence))
+            if self.source is not None:
+                self.source.fate = "fallback"
         self.first, self.last = scene.still(None, "The puzzle as it is given."), scene.still(result.values, "")
         self.last.step, self.last.flops = result.steps, result.flops
         self.last.note = result.heading[0].upper() + result.heading[1:] + "."
-        if result.status != "solved" and result.values is not None:
+        if not self.solved and result.values is not None:
             self.last.note += " This is the best attempt."
         self.failed, self.rescued = self._runs(None if narrower else accepted)
         self.frames = self.recorded  # those on the page
@@ -63,8 +64,9 @@ class Reel:
 
     def shares(self) -> list[Share]:
         lineage = set(() if self.source is None else self.source.lineage())
-        led, other, judge = names = "Led to the answer", "Other branches", "The judge"
-        parts: dict[str, list[Node]] = {name: [] for name in names}
+        led = f"Led to the {'answer' if self.solved else 'best attempt'}"
+        other, judge = "Other branches" if lineage else "The search", "The judge"
+        parts: dict[str, list[Node]] = {name: [] for name in (led, other, judge)}
         for node in self.scene.film.nodes:
             parts[judge if node.kind == "judge" else led if node in lineage else other].append(node)
         return [Share(name, sum(n.steps for n in nodes), sum(n.flops for n in nodes)) for name, nodes in parts.items()]

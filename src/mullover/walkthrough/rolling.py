@@ -46,10 +46,10 @@ class RollCamera:
             what = " and ".join(said) if len(pins) <= _NAMED_PINS else f"{len(pins):,} hypotheses"
             about = f"{'The puzzle' if branch.view is None else about + ','} with {what} pinned in it"
         about += ", from a random state" * (branch.roll.shake is not None)
-        about += ". It is drawn turned back." if branch.view is not None else "."
+        about += ", and drawn turned back." if branch.view is not None else "."
         about += scene.whose(reasoner)
         if scene.hearing is not None:
-            about = f"The judge solves it afresh, to see if the answer repeats. {about}"
+            about = f"The judge sees if the answer repeats. {about}"
             return Node("judge", scene.numbered("check"), about, scene.origin(scene.hearing))
         above = self._inputs.get((reasoner, pins[:-1])) if pins and branch.view is None else None
         if above is not None:
@@ -75,7 +75,7 @@ class RollCamera:
         return spent
 
     def _add(self, reasoner: Latent, branch: Branch, node: Node, noisy: bool, spent: Spent) -> None:
-        scene, answer, doubt = self.scene, branch.answer, None
+        scene, answer, depth, doubt = self.scene, branch.answer, branch.roll.depth, None
         if scene.picture.spell is not None:
             frame = scene.still(answer, "")
         else:
@@ -84,8 +84,11 @@ class RollCamera:
             live, variables = chances >= _UNLIKELY, np.arange(len(answer))
             live[variables, answer] = True
             frame = Frame(node, pack(chances, live, answer))
-            doubt = float((1 - chances.max(1))[scene.picture.drawn(len(answer))].sum())
+            scored = chances[variables, answer] > 0  # not so beyond the edge of a grid
+            doubt = float((1 - chances.max(1))[scored].sum())
         frame.cells[[variable for variable, _ in branch.pins], -1] |= Mark.PINNED.value
         frame.node, frame.confidence, frame.doubt = node, branch.confidence, doubt
-        frame.note = f"Segment {branch.roll.depth:,} of this run{', after noise on its state' * noisy}."
+        frame.note = (
+            f"This run has thought for {depth:,} step{'s' * (depth > 1)}{', now with noise on its state' * noisy}."
+        )
         scene.add(frame, spent, Proposal(answer, branch.confidence))

@@ -37,6 +37,8 @@ class Scene:
     def still(self, answer: Answer | None, note: str) -> Frame:
         """An answer without chances, or else the puzzle."""
         live = self.candidates
+        if answer is None and self.picture.spell is not None:
+            return Frame(None, pack(live * 1.0, live, None), note, texts=["?"] * len(live))
         if answer is None:
             given = np.where(live.sum(1) == 1, live.argmax(1), -1)
             return Frame(None, pack(live / live.sum(1, keepdims=True), live, given), note)

@@ -4,7 +4,7 @@ class Board {
   /** `tell` gets a description of the cell that is pointed at, or null. */
   constructor(canvas, search, tell) {
     const { picture, shape } = search;
-    Object.assign(this, { canvas, search, picture, tell, pointed: -1 });
+    Object.assign(this, { canvas, search, picture, tell, pointed: -1, ends: Object.keys(picture.clues).map(Number) });
     this.count = picture.cells?.length ?? shape[0];
     this.rows = Math.ceil(this.count / picture.columns);
     const point = (event) => this.point(this.cellAt(event.offsetX, event.offsetY));
@@ -22,11 +22,12 @@ class Board {
 
   /** Take as much of that room as the picture can use. */
   fit(width, height) {
-    const { points, columns } = this.picture;
+    const { points, columns, weights, spacing } = this.picture;
     if (points) {
       const [across, down] = [0, 1].map((axis) => points.reduce((most, point) => Math.max(most, point[axis]), 0.01));
-      this.size = clamp((0.42 * Math.min(width, height)) / Math.sqrt(this.count), 4, 48);
-      const margin = 0.65 * this.size + 12, scale = Math.min((width - 2 * margin) / across, (height - 2 * margin) / down);
+      const reach = (margin) => Math.min((width - 2 * margin) / across, (height - 2 * margin) / down);
+      this.size = clamp((weights.length ? 0.52 : 0.64) * reach(30) * spacing, 3, 46);
+      const margin = 0.65 * this.size + 16, scale = reach(margin);
       [this.width, this.height] = [across * scale + 2 * margin, down * scale + 2 * margin];
       this.corner = (cell) => points[cell].map((share) => margin + share * scale - this.size / 2);
     } else {
@@ -36,6 +37,7 @@ class Board {
       [this.width, this.height] = [columns * this.size + 2 * margin, this.rows * this.size + 2 * margin];
       this.corner = (cell) => [margin + (cell % columns) * this.size, margin + Math.floor(cell / columns) * this.size];
     }
+    this.walls = null;
     Object.assign(this.canvas.style, { width: `${this.width}px`, height: `${this.height}px` });
   }
 
@@ -71,19 +73,29 @@ class Board {
     const painter = new Painter(pen, size, picture, Boolean(picture.points));
     const lit = picture.style === "bulb" ? this.light() : null, last = [];
     if (picture.points) this.drawEdges(pen);
+    const maze = picture.style === "path"; // which may have a million cells, few of which change
+    if (maze) pen.drawImage((this.walls ??= this.drawWalls()), 0, 0, this.width, this.height);
     for (let index = 0; index < this.count; index++) {
+      if (maze && this.search.blank(frame, index) && index !== this.ends[0] && index !== this.ends[1]) continue;
       const cell = this.cell(index);
       cell.lit = lit?.[index];
       if (cell.marks || cell.clue) last.push([cell, ...this.corner(index)]); // on a fine grid they reach over others
       else painter.paint(cell, ...this.corner(index));
     }
-    const late = picture.style === "path";
-    if (late) this.drawLines(pen);
-    for (const entry of last) painter.paint(...entry);
+    for (const entry of last.sort(([a], [b]) => Boolean(a.clue) - Boolean(b.clue))) painter.paint(...entry);
     if (picture.points) this.drawNames(pen);
-    else if (!late) this.drawLines(pen);
+    else if (!maze) this.drawLines(pen);
+    if (picture.source !== null) this.frameSource(pen);
     if (this.pointed >= 0) Object.assign(pen, { strokeStyle: colours.accent, lineWidth: 2 }).strokeRect(...this.corner(this.pointed), size, size);
     this.tell(this.pointed < 0 ? null : this.describe(this.pointed));
+  }
+
+  drawWalls() {
+    const layer = document.createElement("canvas"), pen = surface(layer, this.width, this.height);
+    pen.fillStyle = colours.wall;
+    this.picture.walls.forEach((wall, cell) => wall && pen.fillRect(...this.corner(cell), this.size, this.size));
+    this.drawLines(pen);
+    return layer;
   }
 
   /** The cells that Light-Up's bulbs shine on. */
@@ -119,11 +131,13 @@ class Board {
   }
 
   drawEdges(pen) {
-    const { edges, weights, directed } = this.picture, radius = this.size / 2, path = new Path2D();
+    const { edges, weights, directed } = this.picture, radius = this.size / 2, plain = new Path2D(), broken = new Path2D();
+    const fault = (node) => (this.cell(node).marks & CLASH ? this.cell(node).value : NaN);
     const centre = (node) => this.corner(node).map((corner) => corner + radius);
     for (const [from, to] of edges) {
       const [x, y] = centre(from), [endX, endY] = centre(to), angle = Math.atan2(endY - y, endX - x);
       const tip = [endX - radius * Math.cos(angle), endY - radius * Math.sin(angle)], barb = Math.min(8, radius);
+      const path = this.search.marks & CLASH && fault(from) === fault(to) ? broken : plain;
       path.moveTo(x, y);
       path.lineTo(...tip);
       for (const turn of directed ? [-0.45, 0.45] : []) {
@@ -131,8 +145,8 @@ class Board {
         path.lineTo(tip[0] - barb * Math.cos(angle + turn), tip[1] - barb * Math.sin(angle + turn));
       }
     }
-    Object.assign(pen, { strokeStyle: colours.soft, lineWidth: 1.2, globalAlpha: 0.6 }).stroke(path);
-    pen.globalAlpha = 1;
+    Object.assign(pen, { strokeStyle: colours.soft, lineWidth: 1.2, globalAlpha: 0.6 }).stroke(plain);
+    Object.assign(pen, { strokeStyle: colours.bad, lineWidth: 2.5, globalAlpha: 1 }).stroke(broken);
     if (this.size < 1.4 * LEGIBLE) return;
     weights.forEach((weight, edge) => {
       const [[x, y], [endX, endY]] = edges[edge].map(centre), along = directed ? 0.58 : 0.5;
@@ -140,15 +154,14 @@ class Board {
     });
   }
 
+  frameSource(pen) {
+    const [x, y] = this.corner(this.picture.source), side = this.size + 6;
+    Object.assign(pen, { strokeStyle: colours.good, lineWidth: 2.5 }).strokeRect(x - 3, y - 3, side, side);
+  }
+
   drawNames(pen) {
-    const { names, source } = this.picture, { size } = this;
-    if (source !== null) {
-      const [x, y] = this.corner(source), reach = Math.max(size * 0.18, 4);
-      Object.assign(pen, { strokeStyle: colours.good, lineWidth: 2.5 }).beginPath();
-      pen.roundRect(x - reach, y - reach, size + 2 * reach, size + 2 * reach, reach);
-      pen.stroke();
-    }
-    if (size >= 1.4 * LEGIBLE) names.forEach((name, node) => this.tag(pen, name, this.corner(node)[0] + size / 2, this.corner(node)[1] + size + 8));
+    const { picture: { names }, size } = this;
+    if (size >= 1.4 * LEGIBLE) names.forEach((name, node) => this.tag(pen, name, this.corner(node)[0] + size / 2, this.corner(node)[1] + size + 10));
   }
 
   tag(pen, text, x, y) {
@@ -163,54 +176,11 @@ class Board {
     const name = names[index] ?? `r${Math.floor(index / columns) + 1}c${(index % columns) + 1}`;
     const odds = ({ value, chance, dropped }) => `${symbols[value]} (${dropped ? "dropped" : chance ? `${Math.round(100 * chance)}%` : "under 3%"})`;
     const ranked = cell.candidates.sort((a, b) => a.dropped - b.dropped || b.chance - a.chance);
-    const parts = [cell.wall && "wall", cell.clue && `clue ${cell.clue}`, index === source && "the source"];
+    const parts = [cell.wall && "wall", cell.clue && `clue ${cell.clue}`, index === source && "the start"];
     if (cell.text !== undefined) parts.push(cell.text);
     else if (cell.given) parts.push(!cell.wall && !cell.clue && `given as ${symbols[cell.value]}`);
     else parts.push(ranked.length === 1 ? symbols[ranked[0].value] : ranked.slice(0, 16).map(odds).join(", "));
     const marks = [[PINNED, "pinned"], [NEXT, "pinned next"], [ALARM, "the network's alarm"], [CLASH, "breaks a rule"]];
     return `${name}: ${[...parts, ...marks.map(([mark, words]) => cell.marks & mark && words)].filter(Boolean).join(" · ")}`;
   }
-}
-
-/** A sample of each kind of cell that this search has. */
-function drawLegend(list, search) {
-  const { picture, narrower, shape, frames, marks } = search, two = ["shade", "bulb", "path"].includes(picture.style);
-  const sample = (value, chances, more) => ({
-    value, chance: chances[value], marks: 0, ...more,
-    candidates: chances.map((chance, value) => ({ value, chance, dropped: chance < 0 })).filter(({ chance }) => chance),
-  });
-  const shown = two ? 1 : 0, sure = (more) => sample(shown, two ? [0, 1] : [1], more), real = frames.at(-1).texts;
-  const unsure = two ? [sample(-1, [0.3, 0.7]), "open: the larger, the likelier"]
-    : narrower ? [sample(-1, [0.7, 0.3].slice(0, shape[1])), "candidates: the bluer, the likelier"]
-    : [sample(0, [0.6, 0.4].slice(0, shape[1])), picture.style === "colours" ? "the smaller, the less sure" : "unsure: rivals above, chance below"];
-  const entries = [
-    search.has_givens && !two && [sure({ given: true }), "given"],
-    picture.walls && [sure({ wall: true }), "wall"],
-    !real && [sure(), two ? picture.symbols[1] : narrower ? "decided" : "sure"],
-    two && picture.style !== "path" && [sample(0, [1]), picture.symbols[0]],
-    !real && unsure,
-    narrower && [sample(-1, two ? [1, -1] : [0.2, -1].slice(-shape[1])), "dropped now"],
-    marks & PINNED && [sure({ marks: PINNED }), "pinned hypothesis"],
-    marks & NEXT && [sample(-1, [], { marks: NEXT }), "next guess"],
-    marks & CLASH && [sample(-1, [], { marks: CLASH }), "breaks a rule"],
-    marks & ALARM && [sample(-1, [], { marks: ALARM }), "network's alarm"],
-  ];
-  const size = 30, small = { ...picture, symbols: picture.symbols.slice(0, 2) };
-  list.replaceChildren(...entries.filter(Boolean).map(([cell, words]) => {
-    const item = document.createElement("li"), canvas = document.createElement("canvas"), pen = surface(canvas, size + 2, size + 2);
-    canvas.style.width = canvas.style.height = `${size + 2}px`;
-    new Painter(pen, size, small).paint(cell, 1, 1);
-    Object.assign(pen, { strokeStyle: colours.line, lineWidth: 1 }).strokeRect(0.5, 0.5, size + 1, size + 1);
-    item.append(canvas, words);
-    return item;
-  }));
-  if (picture.source !== null) list.append(Object.assign(document.createElement("li"), { textContent: "The framed node is the source." }));
-}
-
-/** The input of a `grids` puzzle. */
-function drawQuestion(canvas, picture) {
-  const grid = picture.question, size = clamp(Math.floor(130 / Math.max(grid.length, grid[0].length)), 3, 26);
-  const [width, height] = [grid[0].length * size, grid.length * size], painter = new Painter(surface(canvas, width, height), size, picture);
-  Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
-  grid.forEach((row, r) => row.forEach((value, c) => painter.paint({ value, chance: 1 }, c * size, r * size)));
 }

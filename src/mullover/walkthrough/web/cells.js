@@ -2,6 +2,7 @@
 
 const PALETTE = ["#14161a", "#1e6fe0", "#e5392f", "#2fb344", "#f6d01d", "#9aa0a6", "#e23fb1", "#f58220", "#7fd4f5", "#8a1c32"];
 const hue = (number) => PALETTE[number] ?? `hsl(${(number * 137.5) % 360} 60% 55%)`;
+const NODE_HUES = [1, 4, 3, 6, 7, 8, 5, 9, 2, 0]; // red comes late, since it marks conflicts
 const LEGIBLE = 15; // pixels of a cell, below which it has no text
 
 /** Paints cells of one size, each from its corner (x, y). */
@@ -14,7 +15,8 @@ class Painter {
   /** Positions and lengths below are in cells. */
   box(colour, left = 0, top = 0, width = 1, height = width, alpha = 1) {
     const { pen, size } = this;
-    Object.assign(pen, { fillStyle: colour, globalAlpha: alpha });
+    pen.fillStyle = colour;
+    pen.globalAlpha = alpha;
     pen.fillRect(this.x + left * size, this.y + top * size, width * size, height * size);
     pen.globalAlpha = 1;
   }
@@ -60,7 +62,7 @@ class Painter {
   }
 
   paint(cell, x, y) {
-    Object.assign(this, { x, y });
+    [this.x, this.y] = [x, y];
     const plain = this.round ? colours.card : cell.lit && colours.glow;
     const ground = cell.wall ? colours.wall : cell.marks & PINNED ? colours["pin-tint"] : cell.given ? colours.given : plain;
     if (ground) this.ground(ground);
@@ -72,17 +74,27 @@ class Painter {
 
   symbols(cell) {
     const { symbols } = this.picture;
-    if (cell.text !== undefined) return this.size >= LEGIBLE && this.write(cell.text, colours.accent, 0.4, { weight: 600 });
+    if (cell.given && cell.clue) return;
+    if (cell.text !== undefined) return this.number(cell.text);
     if (cell.value < 0) return this.candidates(cell);
-    if (this.round && !cell.given && symbols.length > 1) this.circle(0.48, { fill: hue(cell.value + 1), alpha: 0.15 + 0.3 * cell.chance });
-    if (this.size < LEGIBLE * 0.6) return this.round || this.square(hue(cell.value + 1), 0.8, cell.chance);
+    const tiny = this.size < LEGIBLE * 0.8, fill = symbols.length === 2 ? [colours.line, colours.accent][cell.value] : hue(NODE_HUES[cell.value] ?? cell.value);
+    if (this.round) this.circle(0.48, { fill, alpha: (tiny ? 1 : 0.45) * (0.4 + 0.6 * cell.chance) });
+    if (tiny) return this.round || this.square(fill, 0.8, cell.chance);
     const rivals = cell.candidates.filter(({ value }) => value !== cell.value).sort((a, b) => b.chance - a.chance).slice(0, 3);
     const colour = cell.given || this.round ? colours.ink : cell.marks & PINNED ? colours.pin : colours.accent;
-    const unsure = cell.chance < 1 && this.size >= 2 * LEGIBLE, height = (unsure ? 0.5 : 0.58) / Math.max(1, symbols[cell.value].length / 2);
+    const longest = Math.max(symbols[0].length, symbols.at(-1).length);
+    const unsure = cell.chance < 1 && this.size >= 2 * LEGIBLE, height = (unsure ? 0.5 : 0.58) / Math.max(1, longest / 2);
     const weight = cell.given || cell.marks & PINNED ? 700 : 400;
     this.write(symbols[cell.value], colour, height, { weight, alpha: 0.55 + 0.45 * cell.chance, at: [0.5, unsure ? 0.54 : 0.5] });
     if (unsure) this.write(rivals.map(({ value }) => symbols[value]).join(" "), colours.soft, 0.21, { at: [0.5, 0.18] });
     this.bar(cell.chance);
+  }
+
+  /** A real number, whose size shades the cell. */
+  number(text) {
+    const short = text.replace("≈ ", ""), share = Number(short) / this.picture.largest;
+    if (share >= 0) this.circle(0.48, { fill: colours.accent, alpha: 0.6 - 0.5 * Math.min(share, 1) });
+    if (this.size >= LEGIBLE) this.write(short.replace("no path", "∞"), colours.ink, 0.36);
   }
 
   /** Each has its own place in the cell, and is the stronger the likelier it is. */
@@ -113,7 +125,7 @@ class Painter {
     const chance = cell.candidates.find(({ value }) => value === 1)?.chance ?? 0;
     const falling = cell.candidates.find(({ dropped }) => dropped)?.value;
     if (cell.value === 1) mark(Math.sqrt(Math.max(chance, 0.5)), 1);
-    else if (chance > 0) mark(0.8 * Math.sqrt(chance), falling === 0 ? 0.6 : 0.22);
+    else if (chance > 0) mark(0.8 * Math.sqrt(chance), falling === 0 ? 0.6 : this.size < LEGIBLE ? 0.5 : 0.28);
     if (this.size < LEGIBLE * 0.6) return;
     if (cell.value === 0 && this.picture.style !== "path") this.circle(0.06, { fill: colours.soft });
     if (falling === 1) this.strokes(colours.bad, 0.03, [[0.36, 0.64, 0.64, 0.36]], 0.7);
@@ -149,7 +161,9 @@ class Painter {
     }
     if (this.size < LEGIBLE * 0.6) return;
     const colour = cell.wall ? colours["on-wall"] : style === "shade" && cell.value === 1 ? colours.card : colours.ink;
-    if (style === "symbols") this.write(cell.clue, colour, 0.24, { weight: 700, at: [0.14, 0.17] });
+    if (style === "symbols" && cell.given) this.write(cell.clue, colour, 0.3, { weight: 700 });
+    else if (this.round) this.badge(cell.clue, colours.ink, [0.92, 0.08], 0.21);
+    else if (style === "symbols") this.write(cell.clue, colour, 0.26, { weight: 700, at: [0.84, 0.52], room: 0.2 });
     else if (rooms) this.write(cell.clue, colour, 0.42, { weight: 700, at: [0.25, 0.28], room: 0.44 });
     else this.write(cell.clue, colour, cell.clue.length > 2 ? 0.4 : 0.54, { weight: 700 });
   }
@@ -161,15 +175,19 @@ class Painter {
   }
 
   marks(marks) {
-    const radius = Math.max(this.round ? 0.56 : 0.42, 4 / this.size);
+    const radius = Math.max(this.round ? 0.61 : 0.42, (marks & PINNED && this.picture.style === "path" ? 0 : 4) / this.size);
     if (marks & CLASH && this.round) this.circle(0.5, { stroke: colours.bad, width: 0.08 });
     else if (marks & CLASH && this.picture.style !== "symbols") this.hatch();
+    if (marks & PINNED && this.size >= LEGIBLE && this.picture.style !== "symbols") this.circle(radius - 0.06, { stroke: colours.card });
     if (marks & (PINNED | NEXT)) this.circle(radius, { stroke: colours.pin, dashed: !(marks & PINNED) });
     if (marks & ALARM) {
       this.strokes(colours.bad, 0.07, [[0, 0.04, 1, 0.04], [0.96, 0, 0.96, 1], [1, 0.96, 0, 0.96], [0.04, 1, 0.04, 0]]);
-      if (this.size < LEGIBLE) return;
-      this.circle(0.17, { fill: colours.bad, at: [0.81, 0.19] });
-      this.write("!", colours.card, 0.28, { weight: 700, at: [0.81, 0.19] });
+      if (this.size >= LEGIBLE) this.badge("!", colours.bad, [0.81, 0.19], 0.17);
     }
+  }
+
+  badge(text, fill, at, radius) {
+    this.circle(radius, { fill, at });
+    this.write(text, colours.card, (text.length > 1 ? 1.1 : 1.6) * radius, { weight: 700, at, room: 1.7 * radius });
   }
 }

@@ -46,7 +46,13 @@ class Chart {
     }
     for (const { runs, colour, dashed, filled } of this.series) {
       const crowded = runs.reduce((points, run) => points + run.length, 0) > this.across;
-      Object.assign(pen, { strokeStyle: colours[colour], fillStyle: colours.tint, lineWidth: crowded ? 0.7 : 1.8 });
+      if (crowded && !filled) { // lines would merge into a block
+        Object.assign(pen, { fillStyle: colours[colour], globalAlpha: 0.6 });
+        for (const [x, y] of runs.flat()) pen.fillRect(this.x(x) - 0.8, this.y(y) - 0.8, 1.6, 1.6);
+        pen.globalAlpha = 1;
+        continue;
+      }
+      Object.assign(pen, { strokeStyle: colours[colour], fillStyle: colours.tint, lineWidth: 1.8 });
       pen.setLineDash(dashed ? [5, 5] : []);
       for (const run of runs) {
         const path = new Path2D();
@@ -61,7 +67,7 @@ class Chart {
       }
     }
     if (this.level) {
-      const y = this.y(this.level[0]), [label, above] = [this.level[1], y > 20 && this.level[0] >= 0];
+      const y = this.y(this.level[0]), [label, above] = [this.level[1], y > this.bottom - 14 || (y > 20 && this.level[0] >= 0)];
       Object.assign(pen, { strokeStyle: colours.pin, lineWidth: 1 }).setLineDash([2, 4]);
       pen.stroke(new Path2D(`M${this.left} ${y}h${this.across}`));
       pen.setLineDash([]);

@@ -62,10 +62,13 @@ async function loadSearch() {
     frame.node?.frames.push(frame);
   }
   search.stored.forEach((shift, place) => (frames[place + shift].place = place));
+  search.picture.largest = frames.at(-1).texts?.reduce((most, text) => Math.max(most, Number(text.replace("≈ ", "")) || 0), 1e-30);
   search.source = nodes[search.source];
   search.compared = search.compared.map((run) => run.map((index) => frames[index]));
 
   const byte = (frame, variable, column) => cells[(variable * (values + 1) + column) * frames.length + frame.place];
+  /** Whether a variable of two values has nothing to draw. */
+  search.blank = (frame, variable) => !byte(frame, variable, 1) && !byte(frame, variable, values);
   /** One variable in one frame. `value` is the one to show, or -1 while it is open. */
   search.read = (frame, variable) => {
     const cell = { candidates: [], value: -1, chance: 0, marks: byte(frame, variable, values), text: frame.texts?.[variable] };

@@ -15,7 +15,7 @@ class Player {
     const spent = [{ runs: [frames.map((frame) => [frame.step, frame.flops])], colour: "accent", filled: true }];
     this.charts = {
       confidence: new Chart($("confidence"), { ...shared, series: curve("confidence"), scale: logitScale(frames, search.threshold), level: levelOf(search) }),
-      doubt: new Chart($("doubt"), { ...shared, series: curve("doubt"), scale: upTo(most, count(most)) }),
+      doubt: new Chart($("doubt"), { ...shared, series: curve("doubt"), scale: upTo(most, most < 1e4 ? count(most) : `${Math.round(most / 1000)} k`) }),
       flops: new Chart($("flops"), { ...shared, series: spent, scale: upTo(end.flops, flops(end.flops).replace("FLOP", "")), axis: "step" }),
     };
     $("doubt").hidden = $("doubt-title").hidden = frames.every((frame) => frame.doubt === null);
@@ -96,7 +96,7 @@ class Player {
     $("scrub").setAttribute("aria-valuetext", step);
     $("step").textContent = step;
     $("said").textContent = frame.note + (verdict ?? "");
-    $("about").textContent = node ? `${node.about} ${count(node.steps)} step${node.steps === 1 ? "" : "s"}, ${flops(node.flops)}.` : "Click a branch to see how it ended.";
+    $("about").textContent = node ? `${node.about} It took ${count(node.steps)} step${node.steps === 1 ? "" : "s"} and ${flops(node.flops)}.` : "Click a branch to see how it ended.";
     $("confidence-now").textContent = frame.confidence === null ? "" : percent(frame.confidence);
     $("doubt-now").textContent = frame.doubt === null ? "" : count(Math.round(frame.doubt * 10) / 10);
     $("flops-now").textContent = `${flops(frame.flops)} of ${flops(end.flops)}`;

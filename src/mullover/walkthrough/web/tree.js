@@ -62,7 +62,8 @@ class Tree {
       for (let node = current; node; node = node.parent) trail += this.link(node);
       this.trail.setAttribute("d", trail);
       const { x, y } = current ?? { x: 0, y: 0 }, { clientWidth, clientHeight, scrollLeft, scrollTop } = element;
-      if (x < scrollLeft || x + this.width > scrollLeft + clientWidth) element.scrollLeft = x + this.width - 0.7 * clientWidth;
+      const ahead = Math.min(this.width, clientWidth / 5); // so that where it leads is in sight
+      if (x < scrollLeft || x + this.width + ahead > scrollLeft + clientWidth) element.scrollLeft = x + this.width - 0.7 * clientWidth;
       if (y < scrollTop || y + ROW > scrollTop + clientHeight) element.scrollTop = y - 0.55 * clientHeight;
     }
     this.render();
