@@ -12,6 +12,7 @@ import pytest
 from conftest import COMMAND
 
 import mullover
+from mullover import storage
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "sudoku.txt"
 
@@ -113,3 +114,15 @@ def test_the_first_compile_is_announced_and_cached_outside_the_install(cli, tmp_
     first, second = (cli("solve", "sudoku", "." * 81, env=environment) for _ in range(2))
     assert first.stderr.count("Compiling") == 1 and second.stderr == ""
     assert first.stdout == second.stdout != ""
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="it needs a device that is always full")
+def test_a_full_disk_gives_one_line_and_loses_nothing(tmp_path):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*COMMAND, "models", "list"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "mullover: No space left on device\n")
+    (kept := tmp_path / "results.json").write_text("before")
+    (tmp_path / "results.json.partial").symlink_to("/dev/full")
+    with pytest.raises(OSError, match=r"No space.*results\.json'"):
+        storage.write_whole(kept, "after")
+    assert list(tmp_path.iterdir()) == [kept] and kept.read_text() == "before"

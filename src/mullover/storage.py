@@ -24,11 +24,16 @@ _PARTIAL = ".partial"
 def write_whole(path: Path, content: bytes | str) -> None:
     """Afterwards the file holds all of its old content or all of the new."""
     partial = path.with_name(path.name + _PARTIAL)
-    with partial.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:  # on a full disk, half a file would only keep it full
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 def holds_files(folder: Path) -> bool:

@@ -52,9 +52,11 @@ def main() -> None:
             app(prog_name="mullover")
         finally:
             sys.stdout.flush()
-    except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
     except (MulloverError, OSError) as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try the last write again
+        if isinstance(error, BrokenPipeError):  # as after `| head`
+            sys.exit(1)
+        if isinstance(error, OSError) and error.strerror:
+            error = MulloverError(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
         print(f"mullover: {error}", file=sys.stderr)
         sys.exit(2)
