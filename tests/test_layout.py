@@ -6,7 +6,7 @@ from pathlib import Path
 import mullover
 
 SOURCE = Path(mullover.__file__).parent
-BASICS = {"errors", "jit", "settings", "storage", "hardware", "plugins"}
+BASICS = {"errors", "jit", "settings", "storage", "hardware", "plugins", "team"}
 LAYERS = [
     "tasks",
     "data",

@@ -1,7 +1,8 @@
 """A task, a model, a search and a judge, checked against each other and ready for puzzles."""
 
+import contextlib
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -111,14 +112,18 @@ class Solver:
 
     def run(self, entries: Iterable[Entry], start: int = 0) -> Iterator[tuple[Entry, Result]]:
         """Each entry with its result, in order. `start` is the index of the first."""
-        checked = map(self.admit, entries)
-        jobs = ((entry, self._attempt(entry.puzzle) if isinstance(entry, Example) else None) for entry in checked)
+        jobs = ((entry, self._attempt_at(entry)) for entry in map(self.admit, entries))
         for index, (entry, attempt) in enumerate(self.engine.run(jobs), start):
-            if attempt is not None:
-                yield entry, self._result(index, attempt)
-            else:
-                assert isinstance(entry, Invalid)
-                yield entry, Result(index, "invalid", None, False if self.task.has_rules else None, message=str(entry))
+            yield entry, self._result_of(index, entry, attempt)
+
+    def as_finished(
+        self, admitted: Iterable[tuple[int, Entry] | None]
+    ) -> Generator[list[tuple[Entry, Result]], None, None]:
+        """As `Engine.as_finished`, for entries that have been through `admit`, each with its index."""
+        jobs = (item and (item, self._attempt_at(item[1])) for item in admitted)
+        with contextlib.closing(self.engine.as_finished(jobs)) as rounds:
+            for over in rounds:
+                yield [(entry, self._result_of(index, entry, attempt)) for (index, entry), attempt in over]
 
     def warm_up(self, entries: Iterable[Entry]) -> None:
         """Take one step on each entry, for nothing but to have the compiled code loaded."""
@@ -137,6 +142,14 @@ class Solver:
             if (found := self.task.encoding.layout(entry.puzzle)) != takes:
                 return Invalid(entry.line, f"the model {model.name} takes {takes.name}, not {found.name}")
         return entry
+
+    def _attempt_at(self, entry: Entry) -> Attempt | None:
+        return self._attempt(entry.puzzle) if isinstance(entry, Example) else None
+
+    def _result_of(self, index: int, entry: Entry, attempt: Attempt | None) -> Result:
+        if attempt is None:
+            return Result(index, "invalid", None, False if self.task.has_rules else None, message=str(entry))
+        return self._result(index, attempt)
 
     def _attempt(self, puzzle: Any) -> Attempt:
         key = hashlib.blake2b(f"{self.seed} {self.task.write(puzzle)}".encode(), digest_size=7).digest()

@@ -11,6 +11,7 @@ from typer import Argument, Option
 import mullover
 from mullover.cli import options
 from mullover.cli.progress import Meter, interruptible
+from mullover.cli.teams import one_voice
 from mullover.errors import MulloverError
 from mullover.settings import assignment
 
@@ -47,7 +48,7 @@ def compare(
     **passed: Any,
 ) -> None:
     """Compare searches, models or judges at equal compute, with and without a checker."""
-    with Meter() as meter, interruptible(meter, _AGAIN):
+    with Meter() as meter, interruptible(meter, _AGAIN), one_voice() as speaks:
         results = mullover.compare(
             task,
             source,
@@ -63,7 +64,8 @@ def compare(
             progress=meter.show,
             **passed,
         )
-    print(json.dumps(results) if as_json else results["table"].rstrip())
+    if speaks:
+        print(json.dumps(results) if as_json else results["table"].rstrip())
 
 
 @options.passing("device")

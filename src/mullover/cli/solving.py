@@ -9,7 +9,8 @@ import typer
 
 import mullover
 from mullover.cli import options
-from mullover.cli.progress import Meter
+from mullover.cli.progress import Meter, interruptible
+from mullover.cli.teams import one_voice
 from mullover.errors import MulloverError
 
 if TYPE_CHECKING:
@@ -63,8 +64,9 @@ def evaluate(
     judge: Annotated[str | None, typer.Option(metavar="NAME", help=f"{options.JUDGES} [default: model]")] = None,
     **passed: Any,
 ) -> None:
-    """Score a model: accuracy, cost and time."""
-    with Meter() as meter:
+    """Score a model: accuracy, cost and time. Under torchrun, the processes share the puzzles."""
+    hint = "the same command goes on from here" if out else None
+    with Meter() as meter, interruptible(meter, hint), one_voice() as speaks:
 
         def show(record: "Record") -> None:
             if record.status == "invalid":
@@ -72,4 +74,5 @@ def evaluate(
             meter.show(f"{record.index + 1:,} puzzles", (record.index + 1) / limit if limit else None)
 
         report = mullover.evaluate(task, source, limit=limit, out=out, progress=show, judge=judge, **passed)
-    print(json.dumps(report) if as_json else report)
+    if speaks:
+        print(json.dumps(report) if as_json else report)

@@ -1,5 +1,6 @@
 """`compare`: arms side by side on the same puzzles, at each of several budgets."""
 
+import contextlib
 import hashlib
 import itertools
 import json
@@ -16,10 +17,12 @@ from mullover.evaluation.arms import Arm, Design, read_design
 from mullover.evaluation.evaluate import evaluate
 from mullover.evaluation.paired import Cell, difference, summary, table
 from mullover.evaluation.scores import Record
+from mullover.evaluation.shares import require_shareable
 from mullover.models.model import Cells, name_cells
 from mullover.solver import Models, Solver
 from mullover.tasks import get_task
 from mullover.tasks.base import Invalid, Task
+from mullover.team import together
 
 FORMAT_VERSION = 1
 RESULTS = "results.json"
@@ -49,33 +52,41 @@ def compare(
 ) -> dict[str, Any]:
     """Run or resume a comparison in the folder `out`, and return what its `results.json` holds.
 
+    Under torchrun, the processes share each run as in `evaluate`.
+
     Args:
         searches: an arm for each, with `model`, `judge` and `verifier`. Or else:
         arms: a TOML file, or the same as a dictionary. `model` stands in where an arm names none.
         budgets, flops, seeds: in place of the file's.
         beside: other comparisons' folders, whose tasks join this one in the radar chart.
     """
-    require_whole(1, limit=limit)
-    chosen, folder = get_task(task, **task_options), Path(out)
-    name_cells(cell)
-    searches, verifier = ([names] if isinstance(names, str | Path) else names or () for names in (searches, verifier))
-    design = _design(searches, arms, judge, verifier)
-    if budgets or flops:
-        design = replace(design, budgets=tuple(budgets), flops=tuple(flops))
-    design, others = replace(design, seeds=tuple(seeds) or design.seeds), [_read_results(other) for other in beside]
-    if isinstance(source, str) and source == "-":
-        raise MulloverError("a comparison reads its puzzles many times, so it needs a file and not standard input")
-    source = rereadable(source)
-    runtime: dict[str, Any] = {"device": device, "threads": threads, "precision": precision}
+    with together() as team, contextlib.ExitStack() as held:
+        require_whole(1, limit=limit)
+        chosen, folder = get_task(task, **task_options), Path(out)
+        name_cells(cell)
+        searches, verifier = (
+            [names] if isinstance(names, str | Path) else names or () for names in (searches, verifier)
+        )
+        design = _design(searches, arms, judge, verifier)
+        if budgets or flops:
+            design = replace(design, budgets=tuple(budgets), flops=tuple(flops))
+        design = replace(design, seeds=tuple(seeds) or design.seeds)
+        others = [_read_results(other) for other in beside if team.leads]
+        if isinstance(source, str) and source == "-":
+            raise MulloverError("a comparison reads its puzzles many times, so it needs a file and not standard input")
+        require_shareable(team, source)
+        source = rereadable(source)
+        runtime: dict[str, Any] = {"device": device, "threads": threads, "precision": precision}
 
-    regimes = [False, True] if design.checker and chosen.has_rules else [False]
-    plans = [(arm, checker) for arm in design.arms for checker in ([True] if arm.judge == "checker" else regimes)]
-    puzzles, setups = _inspect(chosen, source, limit, design, plans, model, runtime)
+        regimes = [False, True] if design.checker and chosen.has_rules else [False]
+        plans = [(arm, checker) for arm in design.arms for checker in ([True] if arm.judge == "checker" else regimes)]
+        puzzles, setups = _inspect(chosen, source, limit, design, plans, model, runtime)
 
-    cells: list[Cell] = []
-    setup = {"format_version": FORMAT_VERSION, "task": chosen.name, "puzzles_sha256": puzzles}
-    with storage.claim_for(folder, "comparison.json", setup, "comparison"):
-        _hold_to(folder / "arms.json", setups)
+        cells: list[Cell] = []
+        setup = {"format_version": FORMAT_VERSION, "task": chosen.name, "puzzles_sha256": puzzles}
+        if team.leads:
+            held.enter_context(storage.claim_for(folder, "comparison.json", setup, "comparison"))
+            _hold_to(folder / "arms.json", setups)
         for (arm, checker), budget in itertools.product(plans, design.limits):
             name = f"{arm.label}, {'with' if checker else 'without'} the checker, budget {budget:,g}"
             place = folder / storage.folder_name(arm.label) / ("checker" if checker else "judge")
@@ -90,14 +101,20 @@ def compare(
                 options = {"model": member, "seed": seed, design.unit: budget} | arm.judged(checker) | runtime
                 report = evaluate(chosen, source, limit=limit, out=run, progress=keep, **options)
                 seconds += report.seconds
-            cells.append(Cell.of(arm.label, checker, budget, records, (len(members), len(design.seeds)), seconds))
-        results = {"task": chosen.name, "puzzles": report.puzzles, "hardware": report.hardware}
-        results |= _conclude(design, cells)
-        storage.write_whole(folder / RESULTS, json.dumps(results, indent=2) + "\n")
-        storage.write_whole(folder / "results.md", results["table"])
-        for file, picture in plots.draw_all(results, cells, others).items():
-            storage.write_whole(folder / file, picture)
-    return results
+            if team.leads:
+                cells.append(Cell.of(arm.label, checker, budget, records, (len(members), len(design.seeds)), seconds))
+        results = {"task": chosen.name} | {name: report[name] for name in ("puzzles", "puzzles_per_rank", "hardware")}
+        if team.leads:
+            results |= _conclude(design, cells)
+            _publish(folder, results, cells, others)
+        return team.exchange(results)[0]
+
+
+def _publish(folder: Path, results: dict[str, Any], cells: Sequence[Cell], others: Sequence[dict[str, Any]]) -> None:
+    storage.write_whole(folder / RESULTS, json.dumps(results, indent=2) + "\n")
+    storage.write_whole(folder / "results.md", results["table"])
+    for file, picture in plots.draw_all(results, cells, others).items():
+        storage.write_whole(folder / file, picture)
 
 
 def _inspect(

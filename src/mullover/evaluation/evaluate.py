@@ -1,19 +1,22 @@
 """Solve a set of puzzles and score the answers."""
 
 import contextlib
-import time
-from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from collections import Counter
+from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from mullover import hardware
-from mullover.data.sources import Entry, Source, read_entries
-from mullover.errors import MulloverError, require_whole
-from mullover.evaluation.journal import Journal, open_journal
-from mullover.evaluation.scores import Record, Scores, record_of
+from mullover.data.sources import Source, read_entries
+from mullover.errors import require_whole
+from mullover.evaluation.journal import open_journal
+from mullover.evaluation.ledger import Ledger
+from mullover.evaluation.scores import Record
+from mullover.evaluation.shares import Share, require_same_setup, require_shareable
 from mullover.solver import Solver
-from mullover.tasks.base import Example, Task
+from mullover.tasks.base import Task
+from mullover.team import Team, together
 
 
 class Report(dict[str, Any]):
@@ -45,6 +48,8 @@ class Report(dict[str, Any]):
             "setup": f"model {self.model}, search {self.search}, judge {self.judge}, seed {self.seed}",
             "hardware": self.hardware,
         }
+        if len(shares := self.get("puzzles_per_rank", ())) > 1:
+            rows["processes"] = f"{len(shares)}, with {' + '.join(f'{count:,}' for count in shares)} puzzles"
         return "\n".join(f"{name:<12} {text}" for name, text in rows.items())
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
@@ -58,52 +63,45 @@ def evaluate(
     limit: int | None = None,
     out: str | Path | None = None,
     progress: Callable[[Record], None] = lambda record: None,
+    shard: bool = True,
     **options: Any,
 ) -> Report:
     """Score a model on the first `limit` puzzles of `source`.
 
     It takes the options of `solve`, but the judge is "model" by default. With `out`, each puzzle's record
     is kept in that folder, and a second call goes on where the first one stopped.
+
+    Under torchrun, every process must make the call, takes a share of the puzzles, and gets the report. Only the first
+    keeps the folder and hears of `progress`. With `shard` false, this process evaluates alone.
     """
-    require_whole(1, limit=limit)
-    options["judge"] = options.get("judge") or ("verifier" if options.get("verifier") else "model")
-    solver = Solver(task, **options)
-    engine, model = solver.engine, solver.model
-    entries = map(solver.admit, islice(read_entries(solver.task, source), limit))
-    asked = solver.describe()
+    with together() if shard else contextlib.nullcontext(Team()) as team, contextlib.ExitStack() as held:
+        require_whole(1, limit=limit)
+        require_shareable(team, source)
+        options["judge"] = options.get("judge") or ("verifier" if options.get("verifier") else "model")
+        cores = team.cores()
+        if team.size > 1 and options.get("threads") is None:
+            options["threads"] = cores
+        solver = Solver(task, **options)
+        entries = map(solver.admit, islice(read_entries(solver.task, source), limit))
+        require_same_setup(team, solver)
 
-    scores, done, seconds = Scores(), 0, 0.0
-    with open_journal(Path(out), solver.setup()) if out else contextlib.nullcontext() as journal:
-        for record, seconds in _replay(journal, entries, solver.task) if journal else ():  # noqa: B007
-            scores.add(record)
-            progress(record)
-            done += 1
-        first = list(islice(entries, 1))
-        solver.warm_up(first)  # so that the time is that of solving, not of loading or compiling the kernel
-        origin = time.perf_counter() - seconds
-        for entry, result in solver.run(chain(first, entries), done):
-            record, seconds = record_of(entry, result, model), time.perf_counter() - origin
-            scores.add(record)
-            if journal:
-                journal.add(record, seconds)
-            progress(record)
-
-        reasoner, summary = engine.reasoner, scores.summary()
-        timing = {"seconds": seconds, "puzzles_per_second": summary["puzzles"] / max(seconds, 1e-4)}
-        threads = reasoner.threads or reasoner.workers
-        machine = f"{hardware.processor()}, device {reasoner.device}, {reasoner.precision}, {threads} threads"
-        report = Report(summary | timing | {"model": solver.name} | asked | {"hardware": machine})
+        journal = held.enter_context(open_journal(Path(out), solver.setup())) if out and team.leads else None
+        ledger = Ledger(solver.task, entries, journal, progress) if team.leads else None
+        shares = Share(team, solver, entries, ledger).solve()
+        report, machines = Report(), _machines(team, solver)
+        if ledger:
+            report |= ledger.scores.summary()
+            report |= {"seconds": ledger.seconds, "puzzles_per_second": ledger.done / max(ledger.seconds, 1e-4)}
+            report |= {"puzzles_per_rank": shares, "model": solver.name} | solver.describe() | {"hardware": machines}
         if journal:
             journal.conclude(report)
-    return report
+        return team.exchange(report)[0]
 
 
-def _replay(journal: Journal, entries: Iterator[Entry], task: Task[Any]) -> Iterator[tuple[Record, float]]:
-    """The stored records, each checked against the entry that it uses up."""
-    for (record, seconds), entry in zip(journal.earlier(), entries, strict=False):
-        now = (task.write(entry.puzzle), entry.label) if isinstance(entry, Example) else (None, None)
-        if (record.question, record.label) != now:
-            raise MulloverError(
-                f"{journal.folder} holds an evaluation of other puzzles or labels: line {entry.line} differs"
-            )
-        yield record, seconds
+def _machines(team: Team, solver: Solver) -> str:
+    """Each kind of machine, with the threads of all the processes on that kind."""
+    reasoner, threads = solver.engine.reasoner, Counter[str]()
+    own = f"{hardware.processor()}, device {reasoner.device}, {reasoner.precision}"
+    for kind, count in team.exchange((own, reasoner.threads or reasoner.workers)):
+        threads[kind] += count
+    return "; ".join(f"{kind}, {count} threads" for kind, count in threads.items())

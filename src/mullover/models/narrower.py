@@ -70,11 +70,12 @@ class FusedNarrower(Narrower):
     def advance(self, requests: Sequence[Narrowing]) -> None:
         for request in requests:
             space, counters = self.workspace(request.wiring), request.tree.counters
-            end = counters[STEPS] + request.steps
+            end = counters.item(STEPS) + request.steps
             while True:
                 tree = request.tree
-                fused.advance(self.weights, request.wiring, self.policy, tree, space, int(end - counters[STEPS]))
-                if counters[STATUS] >= Status.FINISHED or (grown := with_room(tree)) is tree:
+                fused.advance(self.weights, request.wiring, self.policy, tree, space, end - counters.item(STEPS))
+                # A plain int: to compare its own with an enum, NumPy runs Python code and swallows a Ctrl-C there.
+                if counters.item(STATUS) >= Status.FINISHED or (grown := with_room(tree)) is tree:
                     break
                 request.tree = grown
 

@@ -42,7 +42,13 @@ class Reasoner(ABC, Generic[W]):
     step_flops: int | None = None  # the most that a step costs, if that is known beforehand
     precision = "fp32"
     threads: int | None = None  # if `run` itself uses several
+    batches_ready = 2  # for each worker, so that one is ready when the other ends
+    window = 0  # how many puzzles it needs to run ahead of a slow one, if the engine's usual number is too few
 
     @abstractmethod
     def run(self, requests: Sequence[W]) -> list[Spent]:
         """Advance each request in place. Its outcome must not depend on the others."""
+
+    def poll(self, requests: Sequence[W]) -> Sequence[Spent | None]:
+        """As `run`, but it may leave requests under way on its device: those get None, and must be given again."""
+        return self.run(requests)

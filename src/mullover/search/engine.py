@@ -1,9 +1,10 @@
 """The one engine: it keeps the reasoners busy across puzzles, and books every step to the puzzle that took it."""
 
+import contextlib
 import math
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -15,12 +16,15 @@ from mullover.tasks.base import Encoding
 T = TypeVar("T")
 Requests = Iterator[Work | Sequence[Work]]
 
+Job = tuple[T, Attempt | None]
+
 _SURER = 0.5  # a logit; a judge whose verdict has luck in it is asked again about an answer that has gained this
 WINDOW = 8192  # how many puzzles may finish ahead of a slow one; it bounds memory
 
 
-@dataclass
+@dataclass(slots=True)
 class _Slot:
+    tag: Any
     attempt: Attempt
     requests: Requests
     pending: int = 0  # pieces of work; 0 once the attempt is over
@@ -29,30 +33,22 @@ class _Slot:
 Piece = tuple[_Slot, Work]
 
 
-class _ThisThread(Executor):
-    """A lone worker stays on the caller's thread, where PyTorch's modes and current device apply."""
-
-    def submit(self, function: Callable[..., T], /, *arguments: Any, **options: Any) -> Future[T]:
-        future: Future[T] = Future()
-        future.set_result(function(*arguments, **options))
-        return future
-
-
 class _Dispatch:
     """A queue of work for each reasoner, and the batches that are under way."""
 
     def __init__(self, usual: Reasoner[Any]) -> None:
         self.usual, self.workers = usual, usual.workers
         self.queues: defaultdict[Reasoner[Any], deque[Piece]] = defaultdict(deque, {usual: deque()})
-        self.running: dict[Future[list[Spent]], list[Piece]] = {}
-        self.done: SimpleQueue[Future[list[Spent]]] = SimpleQueue()
-        self.pool = ThreadPoolExecutor(self.workers, "mullover") if self.workers > 1 else _ThisThread()
+        self.running: dict[Future[Sequence[Spent | None]], list[Piece]] = {}
+        self.done: SimpleQueue[Future[Sequence[Spent | None]]] = SimpleQueue()
+        # A lone worker stays on the caller's thread, where PyTorch's modes and current device apply.
+        self.pool = ThreadPoolExecutor(self.workers, "mullover") if self.workers > 1 else None
         self.pieces = 0
+        self.over: list[Job[Any]] = []
 
-    @property
-    def has_room(self) -> bool:
-        """Two batches for each worker, so that one is ready when the other ends."""
-        return self.pieces < 2 * self.workers * sum(reasoner.batch for reasoner in self.queues)
+    def room(self) -> int:
+        """For how many pieces of work."""
+        return self.workers * sum(reasoner.batches_ready * reasoner.batch for reasoner in self.queues)
 
     def resume(self, slot: _Slot) -> None:
         """Run the slot's search and judge up to their next request, and queue what the budget allows of it."""
@@ -66,22 +62,32 @@ class _Dispatch:
                 slot.pending, self.pieces = slot.pending + 1, self.pieces + 1
         if not slot.pending:
             slot.requests = iter(())  # lets go of the search's memory
+            self.over.append((slot.tag, slot.attempt))
 
     def advance(self) -> None:
         """Start the fullest batches, and wait for one to end."""
         while True:
             reasoner, queue = max(self.queues.items(), key=lambda item: len(item[1]) / item[0].batch)
             idle = self.workers - len(self.running)
-            if not queue or (idle <= 0 and (self.workers == 1 or len(queue) < reasoner.batch)):
+            if not queue or (idle <= 0 and len(queue) < reasoner.batch):
                 break
             pieces = [queue.popleft() for _ in range(min(reasoner.batch, math.ceil(len(queue) / max(idle, 1))))]
-            future = self.pool.submit(reasoner.run, [work for _, work in pieces])
+            if self.pool is None:
+                self._book(pieces, reasoner.poll([work for _, work in pieces]))
+                return
+            future = self.pool.submit(reasoner.poll, [work for _, work in pieces])
             self.running[future] = pieces
             future.add_done_callback(self.done.put)
         if self.running:
             future = self.done.get()
-            for (slot, work), spent in zip(self.running.pop(future), future.result(), strict=True):
-                slot.attempt.meter.book(work.reasoner or self.usual, spent)
+            self._book(self.running.pop(future), future.result())
+
+    def _book(self, pieces: Sequence[Piece], costs: Sequence[Spent | None]) -> None:
+        reasoner = pieces[0][1].reasoner or self.usual
+        self.queues[reasoner].extendleft(reversed([p for p, spent in zip(pieces, costs, strict=True) if spent is None]))
+        for (slot, _), spent in zip(pieces, costs, strict=True):
+            if spent is not None:
+                slot.attempt.meter.book(reasoner, spent)
                 slot.pending, self.pieces = slot.pending - 1, self.pieces - 1
                 if not slot.pending:
                     self.resume(slot)
@@ -91,33 +97,55 @@ class Engine:
     def __init__(self, encoding: Encoding[Any], reasoner: Reasoner[Any], search: Search, judge: Judge) -> None:
         self.encoding, self.reasoner, self.search, self.judge = encoding, reasoner, search, judge
 
-    def run(self, jobs: Iterable[tuple[T, Attempt | None]]) -> Iterator[tuple[T, Attempt | None]]:
+    @property
+    def window(self) -> int:
+        return max(WINDOW, self.reasoner.window)
+
+    def run(self, jobs: Iterable[Job[T]]) -> Iterator[Job[T]]:
         """Yield each job, in order, when its attempt is over. A job without one only keeps its place."""
+        tags: deque[T] = deque()
+        waiting: dict[int, Attempt | None] = {}
+        turn, window = 0, self.window
+
+        def numbered() -> Iterator[Job[int] | None]:
+            for number, (tag, attempt) in enumerate(jobs):
+                tags.append(tag)
+                yield number, attempt
+                while len(tags) >= window:
+                    yield None
+
+        with contextlib.closing(self.as_finished(numbered())) as rounds:
+            for over in rounds:
+                waiting.update(over)
+                while turn in waiting:
+                    yield tags.popleft(), waiting.pop(turn)
+                    turn += 1
+
+    def as_finished(self, jobs: Iterable[Job[T] | None]) -> Generator[list[Job[T]], None, None]:
+        """After each batch of work, yield the jobs that have ended, if any. None among `jobs` means: none for now."""
         source, dispatch = iter(jobs), _Dispatch(self.reasoner)
-        line: deque[tuple[T, _Slot | None]] = deque()
-        failure: Exception | None = None
+        more, failure = True, None
         try:
-            while True:
-                while dispatch.has_room and len(line) < WINDOW and failure is None:
+            while more or dispatch.pieces:
+                room = dispatch.room()
+                while more and dispatch.pieces < room:
                     try:
-                        tag, attempt = next(source)
-                    except StopIteration:
-                        break
+                        job = next(source)
                     except Exception as error:  # the puzzles before an unreadable line still get their answers
-                        failure = error
+                        more, failure = False, None if isinstance(error, StopIteration) else error
                         break
-                    slot = None if attempt is None else _Slot(attempt, self._requests(attempt))
-                    line.append((tag, slot))
-                    if slot is not None:
-                        dispatch.resume(slot)
-                if not line:
-                    break
+                    if job is None:
+                        break
+                    if job[1] is None:
+                        dispatch.over.append(job)
+                    else:
+                        dispatch.resume(_Slot(job[0], job[1], self._requests(job[1])))
                 dispatch.advance()
-                while line and (line[0][1] is None or not line[0][1].pending):
-                    tag, slot = line.popleft()
-                    yield tag, None if slot is None else slot.attempt
+                over, dispatch.over = dispatch.over, []
+                yield over
         finally:
-            dispatch.pool.shutdown(cancel_futures=True)
+            if dispatch.pool is not None:
+                dispatch.pool.shutdown(cancel_futures=True)
         if failure is not None:
             raise failure
 

@@ -5,11 +5,8 @@ copy of the recipe and make the calls that it announces. Each takes a share of t
 """
 
 import contextlib
-import datetime
-import importlib
-import os
 import signal
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,16 +14,9 @@ import torch
 from torch import Tensor, distributed
 
 from mullover.errors import MulloverError
-
-_PATIENCE = datetime.timedelta(days=1)  # the others wait through the leader's validations
-
-
-def size() -> int:
-    return distributed.get_world_size() if distributed.is_initialized() else 1
-
-
-def rank() -> int:
-    return distributed.get_rank() if distributed.is_initialized() else 0
+from mullover.team import joined as joined
+from mullover.team import rank as rank
+from mullover.team import size as size
 
 
 def share(batch: int) -> range:
@@ -53,22 +43,6 @@ def join_rows(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     shares: list[Any] = [None] * size()
     distributed.gather_object(arrays, shares if rank() == 0 else None)
     return {name: np.concatenate([part[name] for part in shares]) for name in arrays} if rank() == 0 else {}
-
-
-@contextlib.contextmanager
-def joined() -> Iterator[None]:
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or distributed.is_initialized():
-        yield
-        return
-    # Imported later, as an optimiser would, it keeps the group alive, whose threads may then abort the process's exit.
-    importlib.import_module("torch.distributed.nn")
-    nccl = torch.cuda.is_available() and distributed.is_nccl_available()
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if nccl else "gloo", timeout=_PATIENCE)
-    try:
-        yield
-    finally:
-        if distributed.is_initialized():
-            distributed.destroy_process_group()
 
 
 class Crew:
