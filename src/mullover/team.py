@@ -42,8 +42,8 @@ def joined() -> Iterator[None]:
         yield
         return
     import torch
-    from torch import distributed
 
+    distributed: Any = torch.distributed
     # Imported later, as an optimiser would, it keeps the group alive, whose threads may then abort the process's exit.
     importlib.import_module("torch.distributed.nn")
     store, own, count = _rendezvous()
@@ -60,10 +60,11 @@ def joined() -> Iterator[None]:
 
 @functools.cache
 def _rendezvous() -> tuple[Any, int, int]:
-    from torch import distributed
+    from torch.distributed.rendezvous import rendezvous
 
     try:
-        return next(distributed.rendezvous("env://", timeout=_PATIENCE))  # type: ignore[no-any-return]
+        store, own, count = next(rendezvous("env://", timeout=_PATIENCE))
+        return store, own, count
     except ValueError as error:
         raise MulloverError(f"WORLD_SIZE is set, but not as torchrun sets it: {error}") from error
 

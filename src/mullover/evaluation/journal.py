@@ -50,7 +50,7 @@ class Journal:
     def add(self, in_turn: Iterable[Timed], ahead: Iterable[Timed]) -> None:
         """Keep the next records in order, and new ones whose turn has not come."""
         waiting = len(self._ahead)
-        self._file.write(b"".join(self._ahead.pop(timed.record.index, None) or timed.line() for timed in in_turn))
+        self._file.write(b"".join(self._ahead.pop(timed.record.index, b"") or timed.line() for timed in in_turn))
         self._file.flush()
         self._stale += waiting - len(self._ahead)
         if self._stale > _STALE + len(self._ahead):
