@@ -59,9 +59,9 @@ class Move(IntEnum):
 # The slots of `Tree.counters`.
 STATUS, STEPS, FLOPS, GUESSES, DEPTH, IDLE, EXHAUSTED, RESTARTS, BEGAN, FEWEST, EVENTS, FORGOT, KEY = range(13)
 
-_MOST_SAVED = 2**25  # numbers of one search's saved latents; a guess beyond that comes back to blank ones
-_FADING = 0.95  # of every grudge, at each failure
-_RINGING = -1.0  # the logit above which a variable's own alarm counts
+MOST_SAVED = 2**25  # numbers of one search's saved latents; a guess beyond that comes back to blank ones
+FADING = 0.95  # of every grudge, at each failure
+RINGING = -1.0  # the logit above which a variable's own alarm counts
 
 
 class Tree(NamedTuple):
@@ -72,7 +72,7 @@ class Tree(NamedTuple):
     gone: NDArray[np.int32]  # [N]: 0 while live; -1 if the puzzle excludes it; else 1 + the depth it went at
     latent: NDArray[np.float32]  # [N, W]
     frames: NDArray[np.int64]  # [V + 1, 2]: for each open guess, its node and its first saved row
-    saved_nodes: NDArray[np.uint32]  # the latents as they were before each open guess
+    saved_nodes: NDArray[np.uint32]  # the latents as they were before each open guess; unused rows hold anything
     saved_latent: NDArray[np.float32]
     appeal: NDArray[np.float32]  # scratch [N]
     trouble: NDArray[np.float32]  # [V]: the grudges
@@ -83,25 +83,27 @@ class Tree(NamedTuple):
 
 def new_tree(wiring: Wiring, live: NDArray[np.bool_], width: int, key: int, *, traced: bool = False) -> Tree:
     """A search from the candidates `live` [V, values]. `key` seeds its noise."""
-    nodes = len(wiring.speaks)
-    if live.shape != (wiring.own, wiring.values) or not live.any(1).all():
+    nodes, variables = len(wiring.speaks), len(wiring.originals)
+    fits = live.shape == (wiring.own, wiring.values)
+    if fits and variables > wiring.own:
+        live = live[wiring.originals]
+        if (live[wiring.own :].sum(1) > 1).any():
+            raise ValueError("only a given variable can have copies")
+    if not fits or np.count_nonzero(live[wiring.originals, best := live.argmax(1)]) < variables:
         raise ValueError("the candidates must fit the structure, with at least one for each variable")
-    live = live[wiring.originals]
-    if (live[wiring.own :].sum(1) > 1).any():
-        raise ValueError("only a given variable can have copies")
     counters = np.zeros(KEY + 1, np.int64)
     counters[FEWEST], counters[KEY] = nodes + 1, key
     return Tree(
         counters=counters,
         alarm=np.zeros(1),
-        gone=live.ravel().astype(np.int32) - 1,
+        gone=np.subtract(live.ravel(), 1, dtype=np.int32),
         latent=np.zeros((nodes, width), np.float32),
-        frames=np.zeros((len(live) + 1, 2), np.int64),
-        saved_nodes=np.zeros(4 * nodes, np.uint32),
-        saved_latent=np.zeros((4 * nodes, width), np.float32),
+        frames=np.zeros((variables + 1, 2), np.int64),
+        saved_nodes=np.empty(4 * nodes, np.uint32),
+        saved_latent=np.empty((4 * nodes, width), np.float32),
         appeal=np.empty(nodes, np.float32),
-        trouble=np.zeros(len(live), np.float32),
-        best=live.argmax(1),
+        trouble=np.zeros(variables, np.float32),
+        best=best,
         events=np.empty((8 * nodes if traced else 0, 3), np.int64),
         graph=new_graph(wiring),
     )
@@ -110,7 +112,10 @@ def new_tree(wiring: Wiring, live: NDArray[np.bool_], width: int, key: int, *, t
 def with_room(tree: Tree) -> Tree:
     """The same search, with room to save one more guess."""
     rows = len(tree.saved_nodes)
-    if tree.frames[tree.counters[DEPTH], 1] + len(tree.gone) <= rows or 2 * tree.saved_latent.size > _MOST_SAVED:
+    if (
+        tree.frames.item(tree.counters.item(DEPTH), 1) + len(tree.gone) <= rows
+        or 2 * tree.saved_latent.size > MOST_SAVED
+    ):
         return tree
     nodes, latent = np.zeros(2 * rows, np.uint32), np.zeros((2 * rows, tree.latent.shape[1]), np.float32)
     nodes[:rows], latent[:rows] = tree.saved_nodes, tree.saved_latent  # the rest takes no memory until it is used
@@ -123,7 +128,7 @@ def has_room(tree: Tree) -> bool:
     nodes = len(tree.gone)
     if (
         tree.frames[tree.counters[DEPTH], 1] + nodes > len(tree.saved_nodes)
-        and 2 * tree.saved_latent.size <= _MOST_SAVED
+        and 2 * tree.saved_latent.size <= MOST_SAVED
     ):
         return False
     return len(tree.events) == 0 or bool(tree.counters[EVENTS] + nodes + 3 <= len(tree.events))
@@ -245,12 +250,12 @@ def _blame(wiring: Wiring, tree: Tree) -> None:
     """So that the search keeps to where the puzzle is hard, as weighted-degree solvers do."""
     graph, ringing = tree.graph, 0
     for variable in range(len(tree.trouble)):
-        tree.trouble[variable] *= _FADING
+        tree.trouble[variable] *= FADING
     tree.trouble[tree.frames[tree.counters[DEPTH] - 1, 0] // wiring.values] += 1
     for row in range(graph.size[0]):
-        ringing += graph.alarms[row] > _RINGING
+        ringing += graph.alarms[row] > RINGING
     for row in range(graph.size[0]):
-        if graph.alarms[row] > _RINGING:
+        if graph.alarms[row] > RINGING:
             tree.trouble[graph.nodes[row] // wiring.values] += ringing**-0.5
 
 

@@ -85,8 +85,11 @@ class NarrowerConfig(Config):
         device = "cpu" if runtime.device == "auto" else runtime.device
         if device == "cpu" and runtime.fused:
             return FusedNarrower(self.shape, self.policy, tensors, runtime.threads or usable_cores())
+        from mullover.models.dense.narrower import DenseNarrower
         from mullover.models.plain import PlainNarrower
 
+        if runtime.fused:
+            return DenseNarrower(self.shape, self.policy, tensors, device, runtime.threads)
         return PlainNarrower(self.shape, self.policy, tensors, device)
 
 

@@ -54,6 +54,10 @@ class Narrower(Reasoner[Narrowing]):
         """Take the steps, and count them and their FLOPs in each tree."""
 
 
+def compiled_slopes(tensors: Mapping[str, Matrix], given: Waves) -> Matrix:
+    return waves.slopes(tensors["waves.source"], tensors["waves.fade"], given.features.astype(np.float32), given.links)
+
+
 class FusedNarrower(Narrower):
     batch = 3  # spreads the cost of handing work to a thread; each tree under way can hold megabytes
     device = "cpu"
@@ -64,8 +68,7 @@ class FusedNarrower(Narrower):
         self._tensors, self._local = tensors, threading.local()
 
     def slopes(self, given: Waves) -> Matrix:
-        features = given.features.astype(np.float32)
-        return waves.slopes(self._tensors["waves.source"], self._tensors["waves.fade"], features, given.links)
+        return compiled_slopes(self._tensors, given)
 
     def advance(self, requests: Sequence[Narrowing]) -> None:
         for request in requests:

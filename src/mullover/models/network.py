@@ -4,7 +4,7 @@ Its state is the set of values still possible for each variable, an idea from La
 Transformers (arXiv 2605.08605). Shapes: n nodes and g groups of B boards in a row, R relations, width W.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,38 +67,59 @@ class Network(nn.Module):
 
     def forward(self, boards: Boards, latent: Tensor) -> Reading:
         latent, said = self.think(boards, self.embed(boards.inputs), latent)
-        # Any one group can call the board dead. Nodes cannot: given the chance, they learn the commonest
-        # clashes first and leave the groups untrained, and the verdict then misses the rarer ones.
-        alarms = HEAD_GAIN * self.alarm(said.relu())[:, 0] + ALARM_SHIFT
-        odds = alarms.clamp(-EXP_LIMIT, EXP_LIMIT).exp()
+        scores, alarms = self.report(latent, said)
+        odds = odds_of(alarms)
         alarm = odds.new_zeros(len(boards.node_starts) - 1).index_add(0, boards.group_board, odds).log()
-        return Reading(latent, HEAD_GAIN * self.heads(latent), alarm, alarms)
+        return Reading(latent, scores, alarm, alarms)
 
     def think(self, boards: Boards, embedded: Tensor, latent: Tensor) -> tuple[Tensor, Tensor]:
         """The latent after the step's rounds, and what the groups said in the last."""
         speaks, hears = (_indices(table.T, latent.device) for table in (boards.graph.speaks, boards.graph.hears))
         for _ in range(self.shape.rounds):
             x = latent + embedded
-            said = torch.cat([layer(p) for layer, p in zip(self.groups, self._pool(boards, speaks, x), strict=True)])
-            with_sink, own = nn.functional.pad(said, (0, 0, 0, 1), value=-torch.inf), self.own(x)
-            # A relu for each group, not one for their sum, lets a node take its own voice out of each.
-            edges = with_sink.index_select(0, hears.flatten()).view(len(hears), *own.shape)
-            heard = edges.add_(own).relu_().sum(0)
-            gate, candidate = self.update(self.mix(heard).relu()).chunk(2, -1)
-            latent = torch.lerp(latent, candidate.contiguous().tanh(), gate.contiguous().sigmoid())
+            pooled = pool(x, speaks, boards.wiring.relation_pools, len(boards.group_board) + 1)
+            said = self.speak(pooled.tensor_split(boards.graph.kind_starts[1:].tolist()))
+            latent = self.renew(latent, x, nn.functional.pad(said, (0, 0, 0, 1), value=-torch.inf), hears)
         return latent, said
 
-    def _pool(self, boards: Boards, speaks: Tensor, x: Tensor) -> list[Tensor]:
-        """[groups of the kind, W] for each kind. Every pool starts from zero."""
-        soft = (SHARPNESS * x).clamp(-EXP_LIMIT, EXP_LIMIT).exp()
-        pooled = x.new_zeros(len(boards.group_board) + 1, x.shape[1])
-        for groups, pool in zip(speaks, boards.wiring.relation_pools, strict=True):
-            if pool == MAX:
-                pooled = pooled.scatter_reduce(0, groups[:, None].expand_as(x), x, "amax").clone()
-            else:
-                pooled.index_add_(0, groups, soft if pool == SOFT else x)
-        by_kind = pooled.tensor_split(boards.graph.kind_starts[1:].tolist())
-        return [_FINISH[pool](part) for part, pool in zip(by_kind, self.shape.signature.pools, strict=False)]
+    def speak(self, pooled: Sequence[Tensor]) -> Tensor:
+        """[..., g, H] from [..., groups of the kind, W] for each kind. Any further tensor is the sink's."""
+        kinds = zip(self.groups, self.shape.signature.pools, pooled, strict=False)
+        return torch.cat([layer(_FINISH[name](part)) for layer, name, part in kinds], -2)
+
+    def renew(self, latent: Tensor, x: Tensor, said: Tensor, hears: Tensor) -> Tensor:
+        """The latent, once each node has heard its groups, `hears` [R, n]. The sink says minus infinity."""
+        own = self.own(x)
+        # A relu for each group, not one for their sum, lets a node take its own voice out of each.
+        edges = said.index_select(0, hears.flatten()).view(len(hears), *own.shape)
+        heard = edges.add_(own).relu_().sum(0)
+        gate, candidate = self.update(self.mix(heard).relu()).chunk(2, -1)
+        return torch.lerp(latent, candidate.contiguous().tanh(), gate.contiguous().sigmoid())
+
+    def report(self, latent: Tensor, said: Tensor) -> tuple[Tensor, Tensor]:
+        """Each node's scores, and each group's alarm."""
+        # Any one group can call the board dead. Nodes cannot: given the chance, they learn the commonest
+        # clashes first and leave the groups untrained, and the verdict then misses the rarer ones.
+        alarms = HEAD_GAIN * self.alarm(said.relu())[..., 0] + ALARM_SHIFT
+        return HEAD_GAIN * self.heads(latent), alarms
+
+
+def pool(x: Tensor, speaks: Tensor, pools: Iterable[int], groups: int, shown: Tensor | None = None) -> Tensor:
+    """[groups, W] from `speaks` [R, n]. Every pool starts from zero, which is all that a node not `shown` adds."""
+    soft = odds_of(SHARPNESS * x)
+    if shown is not None:
+        x, soft = x * shown, soft * shown
+    pooled = x.new_zeros(groups, x.shape[1])
+    for column, kind in zip(speaks, pools, strict=True):
+        if kind == MAX:
+            pooled = pooled.scatter_reduce(0, column[:, None].expand_as(x), x, "amax").clone()
+        else:
+            pooled.index_add_(0, column, soft if kind == SOFT else x)
+    return pooled
+
+
+def odds_of(logits: Tensor) -> Tensor:
+    return logits.clamp(-EXP_LIMIT, EXP_LIMIT).exp()
 
 
 def _indices(array: np.ndarray, device: torch.device) -> Tensor:

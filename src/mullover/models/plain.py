@@ -1,4 +1,4 @@
-"""The narrower run by PyTorch, a batch of boards at a time, on any device."""
+"""The narrower run by PyTorch, a batch of boards at a time, on any device. The searches stay on the host."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,6 +7,7 @@ import torch
 from mullover.kernels import stepwise
 from mullover.kernels.forward import Matrix
 from mullover.kernels.machine import Policy
+from mullover.models.dense import ON_CPU
 from mullover.models.devices import find_device
 from mullover.models.narrower import Narrower, Narrowing
 from mullover.models.network import Network, hand_back, join
@@ -20,7 +21,7 @@ class PlainNarrower(Narrower):
 
     def __init__(self, shape: Shape, policy: Policy, tensors: Mapping[str, Matrix], device: str) -> None:
         super().__init__(shape, policy)
-        self.device, self._device = device, find_device(device)
+        self.device, self._device = device, find_device("cpu" if device == ON_CPU else device)
         self._weights = pack(shape, tensors)
         self.network = Network(shape).to(self._device)
         self.network.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})

@@ -74,5 +74,9 @@ class Trials:
         progress = np.stack([future.result() for future in self.progress]).clip(0, settings.most_progress)
         sides = (progress[..., 0] + settings.pair_worth * progress[..., 1]).clip(max=settings.most_progress)
         merit = torch.from_numpy(np.log1p(sides).sum(-1)).to(scores)
-        # Only the best few matter, so this ranks them. Regressing on the merit gave clearly more guesses.
-        return torch.nn.functional.cross_entropy(scores, (settings.sharpness * merit).softmax(1))
+        return ranking_loss(settings, scores, merit).mean()
+
+
+def ranking_loss(settings: BranchSettings, scores: Tensor, merit: Tensor) -> Tensor:
+    """[boards] from [boards, trials]. Only the best few matter: regressing on the merit gave clearly more guesses."""
+    return torch.nn.functional.cross_entropy(scores, (settings.sharpness * merit).softmax(1), reduction="none")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mullover.data.dataset import Dataset
 from mullover.errors import require_at_least, require_between
 from mullover.kernels import stepwise
-from mullover.kernels.machine import FLOPS, RESTARTS, STATUS, STEPS, Policy, Status, Tree, new_tree, with_room
+from mullover.kernels.machine import DEPTH, FLOPS, RESTARTS, STATUS, STEPS, Policy, Status, Tree, new_tree, with_room
 from mullover.kernels.wiring import Wiring, wire
 from mullover.models.narrower import Narrower, Narrowing
 from mullover.tasks.base import Answer
@@ -138,7 +138,7 @@ class Episodes:
     def __init__(self, data: Dataset, width: int, settings: EpisodeSettings, rng: np.random.Generator) -> None:
         self.data, self.width, self.settings = data, width, settings
         self.mistakes: list[tuple[int, NDArray[np.bool_]]] = []  # an example, and its live candidates
-        self.current = [self._fresh(rng) for _ in range(settings.batch)]
+        self.current = [self.fresh(rng) for _ in range(settings.batch)]
 
     def audit(self, narrower: Narrower, rng: np.random.Generator) -> int:
         """Solve one puzzle as a user would, and keep the board before any first mistake. Returns the FLOPs.
@@ -171,21 +171,25 @@ class Episodes:
                 stepwise.back_out(tree)
 
         if status == Status.FINISHED or tree.counters[RESTARTS] or tree.counters[STEPS] > self.settings.longest_episode:
-            self.current[slot] = self._fresh(rng)
+            self.current[slot] = self.fresh(rng)
             return False
         return status != Status.DEAD and not put_back
 
     def state(self) -> dict[str, np.ndarray]:
         arrays = {"episodes": np.array([(episode.example, episode.astray) for episode in self.current])}
         for slot, episode in enumerate(self.current):
-            arrays |= {f"episodes/{slot}/{name}": getattr(episode.tree, name) for name in _LASTING}
+            tree = episode.tree
+            unused = tree.frames[tree.counters[DEPTH], 1]
+            tree.saved_nodes[unused:], tree.saved_latent[unused:] = 0, 0
+            arrays |= {f"episodes/{slot}/{name}": getattr(tree, name) for name in _LASTING}
         if self.mistakes:
             arrays["mistakes"] = np.array([(example, live.size) for example, live in self.mistakes])
             arrays["mistakes/live"] = np.concatenate([live.ravel() for _, live in self.mistakes])
         return arrays
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        for slot, (example, astray) in enumerate(state["episodes"].tolist()):
+        """Searches that were saved from a device are not taken up: those that are here go on instead."""
+        for slot, (example, astray) in enumerate(state["episodes"].tolist() if "episodes" in state else ()):
             episode = self.current[slot] = begin(self.data, example, self.width)
             lasting = {name: state[f"episodes/{slot}/{name}"].copy() for name in _LASTING}
             episode.tree, episode.astray = episode.tree._replace(**lasting), astray  # type: ignore[arg-type]
@@ -195,7 +199,7 @@ class Episodes:
                 zip(examples.tolist(), np.split(state["mistakes/live"], sizes.cumsum()[:-1]), strict=True)
             )
 
-    def _fresh(self, rng: np.random.Generator) -> Episode:
+    def fresh(self, rng: np.random.Generator) -> Episode:
         example, settings = int(rng.integers(len(self.data.pairs))), self.settings
         if self.mistakes and rng.random() < settings.replays:
             example, live = self.mistakes[rng.integers(len(self.mistakes))]

@@ -21,7 +21,7 @@ from mullover.tasks.teaching import Teacher
 from mullover.training.branching import BranchSettings, Trials
 from mullover.training.episodes import Episode, Episodes
 
-_FEW = 2  # wrong values on a finished board, each of which can still be seen to be wrong
+FEW = 2  # wrong values on a finished board, each of which can still be seen to be wrong
 _COMPLETIONS = 16  # the most that the rules are asked about, to know that a board is dead
 
 
@@ -48,6 +48,25 @@ class Loss(NamedTuple):
     value: Tensor
 
 
+# Logits and their targets, and perhaps a mask of those that are taught.
+Labelled = tuple[Tensor, ...]
+
+
+def weighed(
+    settings: LessonSettings,
+    keeps: Sequence[Labelled],
+    alarms: Sequence[Labelled],
+    verdicts: Sequence[Labelled],
+    places: list[Tensor],
+) -> dict[str, Loss]:
+    (ringing, dead, *known), (verdict, wrong) = _joined(alarms), _joined(verdicts)
+    return {
+        "keep": Loss(1.0, _wary_loss(settings.keep_odds, *_joined(keeps))),
+        "alarm": Loss(settings.alarm_weight, _wary_loss(settings.alarm_odds, -ringing, 1 - dead, *known)),
+        "verdict": Loss(settings.verdict_weight, cross_entropy(verdict, wrong)),
+    } | ({"place": Loss(settings.place_weight, torch.stack(places).mean())} if places else {})
+
+
 class Lessons(ABC):
     def __init__(self, settings: LessonSettings, branch: BranchSettings, searches: Episodes) -> None:
         self.settings, self.branch, self.data, self.batch = settings, branch, searches.data, len(searches.current)
@@ -65,12 +84,7 @@ class Lessons(ABC):
         """Take in a board that is about to guess, whose rows start at `first_row` of `scores`."""
 
     def losses(self) -> dict[str, Loss]:
-        settings, (alarms, dead) = self.settings, _joined(self.alarms)
-        return {
-            "keep": Loss(1.0, _wary_loss(*_joined(self.keeps), settings.keep_odds)),
-            "alarm": Loss(settings.alarm_weight, _wary_loss(-alarms, 1 - dead, settings.alarm_odds)),
-            "verdict": Loss(settings.verdict_weight, cross_entropy(*_joined(self.verdicts))),
-        } | ({"place": Loss(settings.place_weight, torch.stack(self.places).mean())} if self.places else {})
+        return weighed(self.settings, self.keeps, self.alarms, self.verdicts, self.places)
 
     def _place(self, boards: Boards, reading: Reading, here: NDArray[np.bool_], weight: NDArray[np.float64]) -> None:
         """Teach each variable's own alarm whether a fault is `here` [n]. One label a board is too thin a signal."""
@@ -108,7 +122,7 @@ class AnswerLessons(Lessons):
             # Half-way through a search, or amid many other wrong values, one may be wrong without any sign of it.
             wrong, starts = decided & ~truth, boards.node_starts[:-1]
             finished = np.logical_and.reduceat(decided, starts)
-            clear = ~lost | (dead & finished & (np.add.reduceat(wrong, starts, dtype=int) <= _FEW))
+            clear = ~lost | (dead & finished & (np.add.reduceat(wrong, starts, dtype=int) <= FEW))
             # Beside a wrong variable, a given is where the puzzle's demand is unmet. Any other may ring or not.
             near = _beside(boards, wrong)
             given = np.concatenate([e.given[e.nodes // e.wiring.values] for e in episodes])
@@ -180,7 +194,10 @@ class TeacherLessons(Lessons):
         )
 
     def losses(self) -> dict[str, Loss]:
-        branch = cross_entropy(*_joined(self.probes)) if self.probes else torch.zeros(())
+        branch = torch.zeros(())
+        if self.probes:
+            logits, worth = _joined(self.probes)
+            branch = cross_entropy(logits, worth)
         return super().losses() | {"branch": Loss(self.branch.weight, branch)}
 
     def _teacher(self, episode: Episode) -> Teacher:
@@ -214,15 +231,18 @@ def _among(logits: Tensor, targets: NDArray[np.bool_], taught: NDArray[np.bool_]
     return logits.index_select(0, torch.from_numpy(rows).to(logits.device)), _like(logits, targets[rows])
 
 
-def _joined(pairs: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
-    return torch.cat([logits for logits, _ in pairs]), torch.cat([targets for _, targets in pairs])
+def _joined(parts: Sequence[Labelled]) -> Labelled:
+    return tuple(torch.cat(tensors) for tensors in zip(*parts, strict=True))
 
 
-def _wary_loss(logits: Tensor, truth: Tensor, odds: float) -> Tensor:
+def _wary_loss(odds: float, logits: Tensor, truth: Tensor, taught: Tensor | None = None) -> Tensor:
     """Cross-entropy that is steepest where the truth is 1 against `odds`, which is where search decides.
 
     The best logit is the calibrated one whatever the odds. At even odds, the noise from what cannot be
     known drowns the pull on what can.
     """
-    summed = cross_entropy(logits + math.log(odds), truth, pos_weight=logits.new_tensor(odds), reduction="sum")
-    return summed / (max(len(logits), 1) * (1 + math.log(odds)))
+    summed = cross_entropy(
+        logits + math.log(odds), truth, taught, pos_weight=logits.new_full((), odds), reduction="sum"
+    )
+    count = max(len(logits), 1) if taught is None else taught.sum().clamp(min=1)
+    return summed / (count * (1 + math.log(odds)))

@@ -4,6 +4,7 @@ One update advances every search by a few steps and differentiates through the l
 `lessons.py` says what the states are labelled with.
 """
 
+import logging
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -24,12 +25,14 @@ from mullover.kernels.machine import STATUS, Policy, Status
 from mullover.kernels.wiring import wire
 from mullover.models.compiled import CompiledNetwork
 from mullover.models.config import NarrowerConfig, check_policy
+from mullover.models.dense import ON_CPU
 from mullover.models.devices import describe, find_device, seeded, to_arrays, using_threads
 from mullover.models.model import Model
 from mullover.models.narrower import FusedNarrower, Narrowing
 from mullover.models.network import Boards, Network, Reading, hand_back, join
 from mullover.models.shape import Shape
 from mullover.training.branching import BranchSettings, Trials
+from mullover.training.dense.searches import DenseSearches, Unsuited
 from mullover.training.descent import Descent
 from mullover.training.episodes import Episode, Episodes, EpisodeSettings, begin
 from mullover.training.lessons import AnswerLessons, Lessons, LessonSettings, Loss, TeacherLessons
@@ -97,8 +100,8 @@ class NarrowerRecipe(Recipe):
         self.data = data = replace(data, pairs=[*data.pairs, *excerpts])
         if settings.teacher and not data.task.has_teacher:
             raise MulloverError(f"the task {data.task.name} has no teacher; leave the setting teacher false")
-        # The searches run on the CPU between any two steps, and the network is too small to gain from a GPU.
-        self.device = find_device("cpu" if device == "auto" else device)
+        # At the usual batch, the network is too small to gain from a GPU.
+        self.device = find_device("cpu" if device in ("auto", ON_CPU) else device)
         signature = data.task.encoding.structure(data.pairs[0][0]).signature
         channels = settings.channels if signature.wave_links else 0
         self.shape = Shape(signature, settings.width, settings.hidden, settings.rounds, channels)
@@ -118,6 +121,13 @@ class NarrowerRecipe(Recipe):
         self.descent = Descent(self.network, [muon, adam], clip=1.0, decay=1.0)
         self.episodes = Episodes(data, settings.width, settings, self._rng(0))
         self._pool = ThreadPoolExecutor(1)
+        self.dense: DenseSearches | None = None
+        if device == ON_CPU or self.device.type != "cpu":
+            try:
+                self.dense = DenseSearches(self.network, self.episodes, settings)
+                self.hardware += ", dense"
+            except Unsuited as reason:
+                logging.getLogger(__name__).warning(f"The searches stay on the host, because {reason}.")
 
     def update(self, step: int, done: float) -> dict[str, float]:
         """Nothing here depends on the length of the run, so any run can be extended and any stop gives a model."""
@@ -137,6 +147,10 @@ class NarrowerRecipe(Recipe):
         # Training's searches are short, and better spread by the plain choice of guess.
         settings, batch = self.settings, self.settings.batch
         policy = settings.policy._replace(both_sides=False, grudge=0.0)
+        if self.dense:
+            self.dense.refill(self._finished(self.data, settings.finished_boards, rng), rng)
+            losses, self._flops = self.dense.losses(policy, step >= settings.branch.after, int(rng.integers(2**62)))
+            return losses
         now = FusedNarrower(self.shape, policy, to_arrays(self.network.state_dict()), threads=1)
         if settings.replays:
             self._flops += self.episodes.audit(now, rng)
@@ -226,11 +240,11 @@ class NarrowerRecipe(Recipe):
         return solve_unseen(model, validation, penalty, _HOPELESS, budget=budget)
 
     def state(self) -> dict[str, np.ndarray]:
-        return self.descent.state() | self.episodes.state()
+        return self.descent.state() | (self.dense or self.episodes).state()
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self.descent.restore(state)
-        self.episodes.restore(state)
+        (self.dense or self.episodes).restore(state)
 
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([stream, self.seed])
