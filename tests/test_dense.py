@@ -43,7 +43,7 @@ SIZES = {
 
 JUMPY = Policy(drop_below=-1.0, alarm_above=1.0, caution=1.0, patience=1, restart_after=4, forgetfulness=0.3)
 POLICIES = {
-    "best branch": JUMPY._replace(patience=2, most_trees=3),
+    "best branch": JUMPY._replace(patience=2, fewest_drops=9, most_trees=3),
     "both sides": JUMPY._replace(both_sides=True, grudge=1.0, skip_settled=False, restart_after=20),
     "surest": JUMPY._replace(surest=True, loudest=True, most_failures=12),
 }
