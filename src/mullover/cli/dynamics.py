@@ -1,5 +1,95 @@
-"""`dynamics`."""
+"""`dynamics`. Each study writes JSON and a plot into a new folder, and prints a summary."""
+
+from collections.abc import Callable
+from inspect import Parameter, Signature
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+import mullover
+from mullover.cli import options
+from mullover.cli.progress import Meter, interruptible
+from mullover.errors import MulloverError
+
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Study a latent reasoner's fixed points, landscapes and folds."
+)
+
+# The studies' own arguments, with their defaults. What is left at None takes the library's.
+_OWN: dict[str, tuple[Any, Any]] = {
+    "task": (options.TaskName, Parameter.empty),
+    "source": (
+        Annotated[str | None, Argument(metavar="[FILE|-|PUZZLE]", help="Without it, puzzles are generated.")],
+        None,
+    ),
+    "out": (Annotated[Path, Option(metavar="DIR", help="A new folder.")], Parameter.empty),
+    "model": (
+        Annotated[str | None, Option(metavar="NAME|PATH", help="A latent reasoner. [default: a shipped one]")],
+        None,
+    ),
+    "puzzle": (
+        Annotated[int | None, Option(metavar="N", help="Counted from 1. [default: the first that shows a rescue]")],
+        None,
+    ),
+    "hint": (
+        Annotated[
+            list[str] | None, Option(metavar="CELL=VALUE", help="A hypothesis, counted from 1. May be repeated.")
+        ],
+        None,
+    ),
+    "hints": (Annotated[str, Option(metavar="network|label", help="Where hypotheses come from.")], "network"),
+    "grid": (Annotated[int, Option(help="Points along each side of the plane.")], 41),
+    "count": (Annotated[int, Option(help="The most folds to certify, each on its own puzzle.")], 3),
+    "limit": (Annotated[int | None, Option(help="The most puzzles to look at. [default: 200]")], None),
+    "depth": (
+        Annotated[int | None, Option(help="Segments in a run. [default: 128, or twice the model's usual]")],
+        None,
+    ),
+    "as_json": (options.Json, False),
+}
+_ONE_CASE = "puzzle", "hint", "hints"
+
+
+def _study(name: str, summary: str, *own: str) -> Callable[..., None]:
+    """The command for the function of that name in `mullover.dynamics`."""
+
+    def command(task: str, source: str | None, out: Path, as_json: bool, **chosen: Any) -> None:
+        from mullover import storage
+
+        if out.exists() and not out.is_dir():
+            raise MulloverError(f"{out} is a file, not a folder")
+        storage.require_new(out)
+        given = {key: value for key, value in chosen.items() if value is not None}
+        with Meter() as meter, interruptible(meter):
+            report = getattr(mullover.dynamics, name)(task, source, progress=meter.show, **given)
+            report.save(out)
+        print(report.to_json() if as_json else report)
+
+    names = "task", "source", "out", "model", *own, "limit", "depth", "as_json"
+    taken = [Parameter(key, Parameter.KEYWORD_ONLY, annotation=_OWN[key][0], default=_OWN[key][1]) for key in names]
+    command.__signature__ = Signature(taken)  # type: ignore[attr-defined]
+    return app.command(name, help=summary)(options.passing("seed", "cell", *options.GENERATING)(command))
+
+
+_study("trajectory", "The relative update along a run, before and after a hypothesis.", *_ONE_CASE)
+_study("census", "Count wrong fixed points, cycles, and runs that never settle.")
+_study("landscape", "The update on a plane of states, with and without a hypothesis.", *_ONE_CASE, "grid")
+_study("intervene", "Rerun failures from the failed or initial state, with or without a hint.", "hints")
+_study("continuation", "Follow a wrong fixed point as a hypothesis is blended in.", *_ONE_CASE)
+_study("certify", "Prove that wrong attractors vanish in folds, and write certificates.", *_ONE_CASE, "count")
+
+
+@app.command()
+@options.passing("cell", *options.READING)
+def check(
+    files: Annotated[list[Path], Argument(metavar="CERTIFICATE...", help="Files that certify wrote.")],
+    model: Annotated[str | None, Option(metavar="NAME|PATH", help="[default: the shipped one that it names]")] = None,
+    task: Annotated[str | None, Option(metavar="FILE.py:CLASS", help="If the task is your own.")] = None,
+    **passed: Any,
+) -> None:
+    """Prove a certificate's claims anew. One that does not hold ends it with status 2."""
+    with Meter() as meter, interruptible(meter):
+        for file in files:
+            print(mullover.dynamics.check(file, task=task, model=model, progress=meter.show, **passed), flush=True)

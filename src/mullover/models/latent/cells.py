@@ -57,13 +57,12 @@ class _Plugged(nn.Module):
         self.cell = cell
 
     def forward(self, state: Tensor, context: Tensor) -> Tensor:
-        new: Tensor
         if state.dtype == torch.float64:
             with _InDouble():
-                new = self.cell(state, context)
-            return new
+                wide: Tensor = self.cell(state, context)
+            return wide
         with torch.autocast(state.device.type, torch.bfloat16, enabled=state.dtype == torch.bfloat16):
-            new = self.cell(state.float(), context.float())
+            new: Tensor = self.cell(state.float(), context.float())
         return new.to(state.dtype)
 
 
