@@ -31,9 +31,10 @@ _WARM_UP = 30  # updates
 _PATIENCE = 4  # validation and calibration run for so many times the trained depth
 
 _BY_TASK: Mapping[str, Mapping[str, Any]] = {
+    "reachability": {"stillness": 0.0, "ease_below": 0.5, "default_steps": 600},  # the penalty stalls a long wave
     "parity": {"halt_above": 4.0},
     "3-colouring": {"hidden": 64, "spread": 0.5, "objective": "clashes", "batch": 16}
-    | {"fewest_steps": 12, "supervised": 8, "stillness": 0.0},
+    | {"fewest_steps": 12, "supervised": 8, "stillness": 0.0, "muon_rate": 0.007, "default_steps": 1500},
     "listops": {"mixing": "attention", "width": 64, "hidden": 128, "heads": 8, "segments": 6, "fewest_steps": 4}
     | {"muon_rate": 0.01, "learning_rate": 0.02, "stillness": 0.0, "generated_puzzles": 20_000},
 }
@@ -49,6 +50,8 @@ class RecurrentSettings(Settings, Design):
     batch: int = 32
     learning_rate: float = 3e-3  # it falls to nothing along a cosine
     muon_rate: float = 0.02  # for the cells' matrices; 0 leaves them to Adam
+    # Under this loss the rates fall with it, to a fifth. Muon's steps do not shrink, and can undo a solved task.
+    ease_below: float = 0.0
     fewest_steps: int = 1  # and no fewer than the batch's hardest puzzle needs
     supervised: int = 1  # the last so many steps have a loss
     head_start: int = 0  # every other update first takes up to so many steps without a gradient
@@ -61,7 +64,7 @@ class RecurrentSettings(Settings, Design):
         Design.__post_init__(self)
         require_between(1, 2**20, batch=self.batch, supervised=self.supervised)
         require_between(1, self.segments, fewest_steps=self.fewest_steps)
-        require_at_least(0, learning_rate=self.learning_rate, muon_rate=self.muon_rate)
+        require_at_least(0, learning_rate=self.learning_rate, muon_rate=self.muon_rate, ease_below=self.ease_below)
         require_at_least(0, head_start=self.head_start, stillness=self.stillness)
 
     @property
@@ -109,7 +112,10 @@ class RecurrentRecipe(Recipe):
             losses, flops = self._losses(np.random.default_rng([step, self.seed]))
             loss = torch.stack(list(losses.values())).sum()
             loss.backward()  # type: ignore[no-untyped-call]
-            self.descent.step(loss, step, min((step + 1) / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2)
+            scale = min((step + 1) / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
+            if (error := losses["answer"].item()) < self.settings.ease_below:
+                scale *= max(error / self.settings.ease_below, 0.2)
+            self.descent.step(loss, step, scale)
         return {"loss": loss.item(), "flops": flops} | {f"{name}_loss": part.item() for name, part in losses.items()}
 
     def _losses(self, rng: np.random.Generator) -> tuple[dict[str, Tensor], int]:

@@ -15,7 +15,7 @@ _TASK, _NODES = "3-colouring", 48
 
 
 def _trained(trial: Trial) -> Model:
-    return trial.train("colouring", _TASK, 600)
+    return trial.train("colouring", _TASK, 600, muon_rate=0.02)
 
 
 def _clashes(graph: Graph, colours: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
@@ -31,13 +31,14 @@ Figures = dict[str, Any]  # of one seed, as JSON holds them
 @dataclass(frozen=True)
 class TrialSettings:
     size: Literal["quick", "full"] = "full"
-    seeds: tuple[int, ...] = tuple(range(10))  # the pilots had 100 and up
+    seeds: tuple[int, ...] | None = None  # by default the study's own
     steps: int | None = None  # updates for every arm
     train: dict[str, Any] = field(default_factory=dict)  # the recipe's settings, for every arm
     workers: int | None = None  # seeds side by side; by default one for each core
 
     def __post_init__(self) -> None:
-        require_seeds(self.seeds)
+        if self.seeds is not None:
+            require_seeds(self.seeds)
         require_whole(1, steps=self.steps, workers=self.workers)
         settings.build(RecurrentSettings, self.train, "train")
 
@@ -112,6 +113,7 @@ def band(axes: Axes, xs: Iterable[float], values: np.ndarray, number: int, **opt
 class Study(ABC):
     name: ClassVar[str]
     hypothesis: ClassVar[str]  # with its measure and its pass mark
+    fresh: ClassVar[range] = range(10)  # its seeds; the pilots had 100 and up
 
     @abstractmethod
     def measure(self, trial: Trial) -> Figures: ...
@@ -130,7 +132,8 @@ class Study(ABC):
         require_alone()
         devices.find_device(device)
         asked = {name: value for name, value in settings.plain(chosen).items() if name not in ("seeds", "workers")}
-        trials = [Trial(seed, folder / f"seed-{seed}", chosen, device) for seed in chosen.seeds]
+        chosen = replace(chosen, seeds=chosen.seeds or tuple(self.fresh))
+        trials = [Trial(seed, folder / f"seed-{seed}", chosen, device) for seed in chosen.seeds or ()]
         with storage.claim_for(folder, "study.json", {"format_version": 1, "study": self.name} | asked, "study"):
             pool = Parallel(min(chosen.workers or hardware.usable_cores(), len(trials)), return_as="generator")
             seeds = Seeds()

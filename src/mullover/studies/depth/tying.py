@@ -10,11 +10,12 @@ from mullover.studies.depth.trials import Claim, Figures, Seeds, Study, Trial, b
 
 LAYERS = 8
 _UPDATES = 300
+SECOND_ROUND = range(10, 20)  # in the first, on seeds 0 to 9 and without `ease_below`, one run's training collapsed
 _BINS = (0, 4, 8, 16, 32, 128)  # each up to and with so many hops
 
 
 class Tying(Study):
-    name = "depth"
+    name, fresh = "depth", SECOND_ROUND
     hypothesis = (
         "On reachability, trained on 8 to 16 nodes, by node accuracy: (1) at 8 steps, and so at equal FLOPs, a tied "
         "net is within a point of eight untied layers in distribution, with under a fifth of their parameters; (2) on "
@@ -92,7 +93,7 @@ class Tying(Study):
 
 
 class Extrapolation(Study):
-    name = "extrapolation"
+    name, fresh = "extrapolation", SECOND_ROUND
     hypothesis = (
         "A tied net that is trained on reachability with 8 to 16 nodes and at most 16 steps, and is run for as many "
         "steps as a graph has nodes: (1) has 99% of nodes right at 1,024 nodes, 64 times the trained size, where the "

@@ -9,6 +9,7 @@ from mullover.evaluation.display import new_figure, png
 from mullover.models.recurrent.network import Moment
 from mullover.studies.depth.probe import Probe
 from mullover.studies.depth.trials import Claim, Figures, Seeds, Study, Trial, band, spread
+from mullover.studies.depth.tying import SECOND_ROUND
 from mullover.tasks.graphs import Reachability
 from mullover.tasks.graphs.graph import Graph
 
@@ -32,7 +33,7 @@ def _online(probe: Probe, start: Moment | None) -> Figures:
 
 
 class WarmStart(Study):
-    name = "warm-start"
+    name, fresh = "warm-start", SECOND_ROUND
     hypothesis = (
         "A reachability net settles on a graph of 64 nodes for 64 offline steps, and then the query changes its input. "
         "Counting the online steps until a graph is right for good (64 if never): (1) when an edge is added, the warm "
