@@ -73,12 +73,12 @@ def _study(name: str, summary: str, *own: str) -> Callable[..., None]:
     return app.command(name, help=summary)(options.passing("seed", "cell", *options.GENERATING)(command))
 
 
-_study("trajectory", "The relative update along a run, before and after a hypothesis.", *_ONE_CASE)
-_study("census", "Count wrong fixed points, cycles, and runs that never settle.")
-_study("landscape", "The update on a plane of states, with and without a hypothesis.", *_ONE_CASE, "grid")
-_study("intervene", "Rerun failures from the failed or initial state, with or without a hint.", "hints")
+_study("trajectory", "The update along a run, before and after a hypothesis.", *_ONE_CASE)
+_study("census", "Count wrong fixed points, cycles and unsettled runs.")
+_study("landscape", "The update on a plane, with and without a hypothesis.", *_ONE_CASE, "grid")
+_study("intervene", "Rerun failures from either state, under either input.", "hints")
 _study("continuation", "Follow a wrong fixed point as a hypothesis is blended in.", *_ONE_CASE)
-_study("certify", "Prove that wrong attractors vanish in folds, and write certificates.", *_ONE_CASE, "count")
+_study("certify", "Prove that wrong attractors vanish in folds.", *_ONE_CASE, "count")
 
 
 @app.command()

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -93,9 +93,11 @@ class Certificate:
 
 
 def fingerprints(model: Model) -> dict[str, Any]:
-    """Of all that F depends on. Thresholds and notes on training are left out."""
+    """Of all that F depends on. Defaults are left out, so that a certificate outlasts the coming of a new setting."""
     config = settings.plain(model.config)
-    kept = {name: value for name, value in config.items() if name not in ("thresholds", "training")}
+    defaults = {field.name: field.default for field in fields(vars(model.config)["shape"])}
+    kept = {name: value for name, value in config["shape"].items() if value != defaults[name]}
+    kept |= {name: config[name] for name in ("family", "facts")}
     return {"weights_sha256": storage.digest(model.tensors), "config_sha256": _digest(kept)}
 
 

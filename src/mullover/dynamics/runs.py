@@ -73,7 +73,7 @@ class Run:
         point = find_zero(lambda rows: step(rows) - rows, state, TOLERANCE * float(np.linalg.norm(state)))
         if point is None or relative(point - state, state) > _NEAR or not system.same_piece(point, state):
             return None
-        alike = np.array_equal(system.answer(point), system.answer(state))
+        alike = np.array_equal(*(system.read(s)[0].argmax(1) for s in (point, state)))
         return point if alike and (self.updates[-1] < TOLERANCE or self._closes_in(point)) else None
 
     def _closes_in(self, point: Array) -> bool:

@@ -22,6 +22,7 @@ from mullover.search.rolling import Pin
 from mullover.solver import Solver
 from mullover.tasks import get_task
 from mullover.tasks.base import Answer, Example, Invalid, PuzzleError, Task
+from mullover.training.plan import usual_recipe
 
 Progress = Callable[[str, float | None], None]
 
@@ -82,12 +83,12 @@ class Subject:
 
     def _at_models_size(self, name: str, options: dict[str, Any]) -> Task[Any]:
         """So that a model of 4x4 boards needs no --size."""
-        layout = self.model.config.layout
-        if layout and "size" in inspect.signature(type(self.task)).parameters:
+        layout, sized = self.model.config.layout, "size" in inspect.signature(type(self.task)).parameters
+        for size in (None, *range(math.isqrt(layout.cells), 1, -1)) if layout and sized else ():
             with contextlib.suppress(MulloverError):
-                board, _ = self.task.generate(np.random.default_rng(0))
-                if isinstance(self._solver.admit(Example(1, board)), Invalid):
-                    return get_task(name, **options | {"size": math.isqrt(layout.cells)})
+                maker = get_task(name, **options | {"size": size})
+                if isinstance(self._solver.admit(Example(1, maker.generate(np.random.default_rng(0))[0])), Example):
+                    return maker
         return self.task
 
     def puzzles(self, only: int | None = None) -> Iterator[Puzzle]:
@@ -169,10 +170,11 @@ class Subject:
 
 def usual_models(task: Task[Any]) -> list[Model]:
     """The task's shipped latent reasoners, the largest first."""
-    models = [load(f"shipped:{name}") for name in shipped()]
-    if fitting := [model for model in models if (model.config.task, model.config.family) == (task.name, "latent")]:
+    configs = {model: model.config for model in (load(f"shipped:{name}") for name in shipped())}
+    if fitting := [m for m, c in configs.items() if c.task == task.name and c.family in ("latent", "recurrent")]:
         return sorted(fitting, key=lambda model: -model.parameters)
+    recipe = " --recipe trm --preset small" * (usual_recipe(task, own_cell=False)[0] == "narrower")
     raise MulloverError(
         f"the dynamics need a latent reasoner, and none is shipped for {task.name}; train one with "
-        f"`mullover train {task.name} --recipe trm --preset small --out DIR`, and give it with --model DIR"
+        f"`mullover train {task.name}{' FILE' * task.learns}{recipe} --out DIR`, and give it with --model DIR"
     )
