@@ -1,6 +1,9 @@
 """The narrower's GPU path, run on the CPU: against the compiled machine, and for what a GPU needs of it."""
 
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -302,3 +305,10 @@ def test_searches_that_need_the_host_stay_there(pairs, small_pairs, caplog):
     made = recipe([*small_pairs[:4], *pairs[:4]], ON_CPU, batch=2)
     assert np.isfinite(made.update(0, 0)["loss"]) and "dense" not in made.hardware
     assert "stay on the host, because the puzzles differ" in caplog.text
+
+
+def test_the_benchmark_runs():
+    script = Path(__file__).parent.parent / "benchmarks" / "device.py"
+    command = [sys.executable, script, "--device=cpu", "--puzzles=2", "--batches=2", "--updates=1"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "2 have the CPU kernel's answer" in printed and "training, batch 2" in printed

@@ -138,10 +138,20 @@ _current: list[Team] = []
 
 
 @contextlib.contextmanager
+def alone() -> Iterator[Team]:
+    """Work that the other processes have no part in. Within it, `together` does not wait for them."""
+    _current.append(Team())
+    try:
+        yield _current[-1]
+    finally:
+        _current.pop()
+
+
+@contextlib.contextmanager
 def together() -> Iterator[Team]:
     """Work that every process does its part of. If one of them raises, they all do, and none is left waiting."""
     if _current:
-        yield _current[0]
+        yield _current[-1]
         return
     with joined():
         if size() == 1:
@@ -154,6 +164,6 @@ def together() -> Iterator[Team]:
             with team._sharing_failure():
                 yield team
         finally:
-            _current.clear()
+            _current.pop()
             team._group = None
             _distributed().destroy_process_group(group)

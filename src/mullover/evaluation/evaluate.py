@@ -16,7 +16,7 @@ from mullover.evaluation.scores import Record
 from mullover.evaluation.shares import Share, require_same_setup, require_shareable
 from mullover.solver import Solver
 from mullover.tasks.base import Task
-from mullover.team import Team, together
+from mullover.team import Team, alone, together
 
 
 class Report(dict[str, Any]):
@@ -74,7 +74,7 @@ def evaluate(
     Under torchrun, every process must make the call, takes a share of the puzzles, and gets the report. Only the first
     keeps the folder and hears of `progress`. With `shard` false, this process evaluates alone.
     """
-    with together() if shard else contextlib.nullcontext(Team()) as team, contextlib.ExitStack() as held:
+    with together() if shard else alone() as team, contextlib.ExitStack() as held:
         require_whole(1, limit=limit)
         require_shareable(team, source)
         options["judge"] = options.get("judge") or ("verifier" if options.get("verifier") else "model")

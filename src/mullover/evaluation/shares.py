@@ -5,6 +5,7 @@ The others send it their records many times a second, and go on solving meanwhil
 """
 
 import contextlib
+import gc
 import os
 import time
 from collections.abc import Iterator
@@ -44,6 +45,17 @@ def require_same_setup(team: Team, solver: Solver) -> None:
                 raise MulloverError(f"process {rank} is set up otherwise than the first: {'; '.join(changed)}")
 
 
+@contextlib.contextmanager
+def _collecting_seldom(batch: int) -> Iterator[None]:
+    """A GPU's thousands of searches would have Python look for garbage among them over and over."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and max(before[0], 32 * batch))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
 class Share:
     """One process's part. Only the first has a ledger."""
 
@@ -70,7 +82,8 @@ class Share:
         self._origin, due = time.perf_counter() - before, 0.0
         unsent: list[Record] = []
         exchange: Future[list[_News]] | None = None
-        with contextlib.closing(solver.as_finished(self._own(chain(first, self._entries)))) as rounds:
+        rounds = solver.as_finished(self._own(chain(first, self._entries)))
+        with contextlib.closing(rounds), _collecting_seldom(solver.engine.reasoner.batch):
             while True:
                 finished = next(rounds, None)
                 self._under_way -= len(finished or ())

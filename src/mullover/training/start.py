@@ -17,6 +17,7 @@ from mullover.models.model import Cells, Model, name_cells
 from mullover.settings import differences
 from mullover.tasks import get_task
 from mullover.tasks.base import Task
+from mullover.team import alone, joined
 from mullover.training import run, team
 from mullover.training.loop import Loop, Progress
 from mullover.training.plan import RECIPES, make_plan, resolve_settings, storable, usual_recipe
@@ -67,7 +68,7 @@ def train(
         if recipe in RECIPES:
             resolve_settings(RECIPES[recipe], named, {}, preset, config, settings)
     request = _Request(task, recipe, preset, cells, config, settings, steps, minutes, seed, device, resume)
-    with team.joined():
+    with joined(), alone():  # the leader may evaluate while the others wait
         if team.rank():
             model: Model = team.follow()
             return model

@@ -14,7 +14,6 @@ import torch
 from torch import Tensor, distributed
 
 from mullover.errors import MulloverError
-from mullover.team import joined as joined
 from mullover.team import rank as rank
 from mullover.team import size as size
 

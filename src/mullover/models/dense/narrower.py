@@ -31,6 +31,7 @@ class _Seat:
     """A search keeps its slot from one request to the next, until nothing refers to its tree."""
 
     hall: "_Hall"
+    tree: "weakref.ref[np.ndarray]"  # its counters, which stay when it is replaced
     row: int = -1  # until there is room for it
     busy: bool = False
 
@@ -38,8 +39,10 @@ class _Seat:
 class _Hall:
     """The searches of one mould. It has about as many slots as they need, so that a few slow ones cost little."""
 
-    def __init__(self, slots: Slots, stepper: Stepper) -> None:
-        self.slots, self.stepper, self.slot_bytes = slots, stepper, slot_bytes(slots.mould, slots.shape)
+    def __init__(self, slots: Slots, stepper: Stepper, memory: int) -> None:
+        self.slots, self.stepper = slots, stepper
+        fitting = max(memory // slot_bytes(slots.mould, slots.shape), 1)
+        self.share = 0.5 ** (fitting.bit_length() - 1)  # of the memory, for one search; slots come in powers of two
         self.seats: dict[int, _Seat] = {}  # by row
         self.left: list[int] = []  # each row's steps
         self.vacated: list[_Seat] = []  # the garbage collector adds to this at any time
@@ -119,7 +122,6 @@ class DenseNarrower(PlainNarrower):
     """
 
     batches_ready = 1  # so that the engine gives every request at every poll
-    backend: str | None = None  # of torch.compile, to compile the step whatever the device and the batch
 
     def __init__(
         self, shape: Shape, policy: Policy, tensors: Mapping[str, Matrix], device: str, threads: int | None = None
@@ -154,21 +156,20 @@ class DenseNarrower(PlainNarrower):
 
     def _sort(self, requests: Sequence[Narrowing]) -> None:
         """Tell each hall which of its requests have ended, and which are to begin."""
-        seats, halls, used, newcomers = self._seats, dict[int, _Hall](), 0, []
+        seats, halls, used, newcomers = self._seats, dict[int, _Hall](), 0.0, []
         for place, request in enumerate(requests):
             seat = seats.get(id(request.tree.counters)) or self._seat(request, halls)
             if seat.row < 0:
                 newcomers.append((seat, request))
                 continue
-            used += seat.hall.slot_bytes
+            used += seat.hall.share
             if not seat.busy:
                 seat.hall.asking.append((seat, request))
             elif not seat.hall.left[seat.row]:
                 seat.hall.ending.append((place, seat, request))
         for seat, request in newcomers:
-            if used and used + seat.hall.slot_bytes > self.memory:
+            if (used := used + seat.hall.share) > 1:
                 break
-            used += seat.hall.slot_bytes
             seat.hall.asking.append((seat, request))
 
     def _seat(self, request: Narrowing, halls: dict[int, _Hall]) -> _Seat:
@@ -176,15 +177,15 @@ class DenseNarrower(PlainNarrower):
         if id(request.wiring) not in halls:
             mould, traced = key = mould_of(request.wiring), bool(len(request.tree.events))
             if key not in self._halls:
-                stepper = Stepper(self.network, self.policy, mould, step_flops(mould, self._weights), self.backend)
-                self._halls[key] = _Hall(Slots(mould, self.shape, 2, self._device, traced=traced), stepper)
+                stepper = Stepper(self.network, self.policy, mould, step_flops(mould, self._weights))
+                slots = Slots(mould, self.shape, 2, self._device, traced=traced)
+                self._halls[key] = _Hall(slots, stepper, self.memory)
             halls[id(request.wiring)] = self._halls[key]
-        name = id(request.tree.counters)
-        self._seats[name] = _Seat(halls[id(request.wiring)])
-        weakref.finalize(request.tree.counters, _vacate, self._seats, name)
-        return self._seats[name]
+        seats, name = self._seats, id(request.tree.counters)
 
+        def vacate(_: object) -> None:
+            seat = seats.pop(name)
+            seat.hall.vacated.append(seat)
 
-def _vacate(seats: dict[int, _Seat], name: int) -> None:
-    seat = seats.pop(name)
-    seat.hall.vacated.append(seat)
+        seats[name] = _Seat(halls[id(request.wiring)], weakref.ref(request.tree.counters, vacate))
+        return seats[name]

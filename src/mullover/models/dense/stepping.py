@@ -14,7 +14,7 @@ from mullover.models.dense.tables import Mould, Tables
 from mullover.models.dense.view import read
 from mullover.models.network import Network
 
-_WORTH_COMPILING = 1024  # slots; fewer puzzles than this are solved before a compiler would have ended
+_WORTH_COMPILING = 512  # slots; fewer puzzles than this are solved before a compiler would have ended
 
 _log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def steps_left(trees: Trees, until: Tensor, room: Tensor) -> Tensor:
 
 
 class Stepper:
-    """For one mould. With a `backend` of torch.compile, the step is compiled once for any number of slots."""
+    """For one mould. On a GPU with many slots, or if a `backend` is named, the step is compiled: once for all sizes."""
 
     def __init__(self, network: Network, policy: Policy, mould: Mould, flops: int, backend: str | None = None) -> None:
         self.network, self.policy, self.mould, self.flops, self.backend = network, policy, mould, flops, backend
