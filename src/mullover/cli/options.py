@@ -41,7 +41,7 @@ _PASSED = {
     "budget": _option(int, "The most steps for one puzzle. [default: the search's]"),
     "flops": _option(float, "The most FLOPs for one puzzle, such as 1e10."),
     "seed": _option(int, "Seeds all randomness.", default=0),
-    "device": _option(str, "auto, cpu, cuda or mps.", default="auto"),
+    "device": _option(str, "auto, cpu, cuda or mps; cpu:dense tries a narrower's GPU path.", default="auto"),
     "threads": _option(int, "[default: one for each core]"),
     "precision": _option(str, "fp32, bf16, or auto: bf16 where the hardware has it.", default="auto"),
     "size": _option(int, "The board's side, or a graph's nodes. Sudoku: 4, 6, 9 or 16."),

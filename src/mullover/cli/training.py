@@ -33,7 +33,7 @@ def train(
         Option(
             metavar="NAME",
             help="trm, trm-attention, cgar, repair, gram, eqr, attractor, verifier, verifier-ics, "
-            "or narrower. [default: narrower; for a task without structure, a small repair]",
+            "recurrent-depth or narrower. [default: narrower; on graphs recurrent-depth; else a small repair]",
         ),
     ] = None,
     preset: Annotated[str | None, Option(metavar="NAME", help="small: settings that fit a CPU.")] = None,

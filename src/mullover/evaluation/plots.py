@@ -17,11 +17,11 @@ Results = Mapping[str, Any]
 def draw_all(results: Results, cells: Sequence[Cell], others: Sequence[Results]) -> dict[str, bytes]:
     labels = [arm["label"] for arm in results["arms"]]
     return {
-        "accuracy-flops.png": _accuracy(results, labels, "flops_per_puzzle", "mean FLOPs a puzzle"),
-        "accuracy-time.png": _accuracy(results, labels, "seconds_per_puzzle", "mean seconds a puzzle"),
+        "accuracy-flops.png": draw_accuracy(results),
+        "accuracy-time.png": draw_accuracy(results, "seconds_per_puzzle", "mean seconds a puzzle"),
         "coverage.png": _coverage(results, labels),
         "work.png": _work(results, labels, cells),
-        "radar.png": _radar([results, *others]),
+        "radar.png": draw_radar([results, *others]),
     }
 
 
@@ -36,7 +36,8 @@ def _series(results: Results, label: str, checker: bool, name: str) -> np.ndarra
     return np.array([row[name] for row in results["rows"] if (row["label"], row["checker"]) == (label, checker)])
 
 
-def _accuracy(results: Results, labels: Sequence[str], cost: str, title: str) -> bytes:
+def draw_accuracy(results: Results, cost: str = "flops_per_puzzle", title: str = "mean FLOPs a puzzle") -> bytes:
+    labels = [arm["label"] for arm in results["arms"]]
     figure, published = new_figure(12, 4.5), results["published"] if cost == "flops_per_puzzle" else []
     for axes, checker in _panels(figure, [*results["rows"], *published], sharex=True, sharey=True):
         for number, label in enumerate(labels):
@@ -76,7 +77,7 @@ def _work(results: Results, labels: Sequence[str], cells: Sequence[Cell]) -> byt
     return png(figure, labels)
 
 
-def _radar(tasks: Sequence[Results]) -> bytes:
+def draw_radar(tasks: Sequence[Results]) -> bytes:
     """An axis for each comparison, with each arm at its largest budget."""
     figure, rows = new_figure(12, 5), [row for task in tasks for row in task["rows"]]
     labels, angles = list(dict.fromkeys(row["label"] for row in rows)), np.linspace(0, 2 * np.pi, len(tasks) + 1)

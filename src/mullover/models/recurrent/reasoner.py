@@ -45,8 +45,9 @@ class RecurrentReasoner(Latent):
         return [Spent(1, spent[id(roll)]) for roll in requests]
 
     def flow(self, tokens: Tokens, key: int = 0) -> Flow:
-        if self.shape.copies > 1 or self.shape.halt_above is not None:
-            raise MulloverError("a model with untied copies or halting nodes does not apply one map again and again")
+        """No node halts in it."""
+        if self.shape.copies > 1:
+            raise MulloverError("a model with untied copies does not apply one map again and again")
         return RecurrentFlow(self.network, tokens, key)
 
     def _step(self, rolls: Sequence[Roll], number: int) -> list[int]:
