@@ -45,6 +45,12 @@ def test_the_tasks_conform(task):
         "a b {'weight': 1.5}\nb c {'weight': 2}\nc d {'colour': 'red', 'weight': 1}",
         "The roads around here\na -- b 1,5\nb -- c 2\nc -- d 1",
         json.dumps(json.loads(ROADS), indent=2),
+        ROADS.replace("],[", "],\n["),
+        "from,to,km\na,b,1.5\nb,c,2\nc,d,1",
+        ",x,y,Weight (km),lanes\n0,a,b,1.5,2\n1,b,c,2,2\n2,c,d,1,4",
+        "a\tb\t{'length': 1.5}\nb\tc\t{'length': np.float64(2.0)}\nc\td\t{'length': 1}",
+        "a b 1.5 #first\nb c 2\nc d 1",
+        "graph G {\na--b 1.5;\nb--c 2;\nc--d 1;\n}",
         '{"nodes":[{"id":"a"}],"links":[{"source":"a","target":"b","weight":1.5},["b","c",2],["c","d",1]]}',
     ],
 )
@@ -55,7 +61,11 @@ def test_the_forms_of_an_edge_list_agree(text):
 def test_starts_directions_and_dimacs():
     assert '"directed":true,"start":"b"' in read("a -> b\nstart: b", "reachability")
     assert read("1 2\n2 3", "reachability", start=3).endswith('"start":3}')
-    assert read("My graph\n1 2\n2 3", "reachability").startswith('{"nodes":[1,2,3]')
+    assert '[["Room 1","Hall"],["Hall","Room 2"],["Room 2",3]]' in read(
+        "Room 1 -> Hall\nHall -> Room 2 -> 3", "reachability"
+    )
+    assert '"directed":true' in read("Source,Target,Type\na,b,Directed\nc,b,Directed", "reachability")
+    assert read("My own graph\n1 2\n2 3", "reachability").startswith('{"nodes":[1,2,3]')
     assert read("c test\np edge 4 2\ne 1 2\ne 3 2", "3-colouring") == '{"nodes":[1,2,3,4],"edges":[[1,2],[2,3]]}'
     assert read("ones: b c\na b\nb c", "parity").endswith('"ones":["b","c"]}')
 
@@ -63,9 +73,16 @@ def test_starts_directions_and_dimacs():
 @pytest.mark.parametrize(
     ("text", "task", "cause"),
     [
-        ("a b 1\nb c", "shortest-path", "line 2: it alone has no weight"),
+        ("a b 1\nb c", "shortest-path", "line 2: it has no weight"),
         ("a b 1,500\nb c 2", "shortest-path", "decimals or thousands"),
         ("Leeds York\nLEEDS Hull", "reachability", "may be one node"),
+        ("hub spoke\n1 2\n2 3", "reachability", "may be a title or an edge"),
+        ("5 3\n1 2\n2 3\n3 4", "reachability", "count the nodes"),
+        ("1.0 2.0 3\n2 3 4", "reachability", "may be one node"),
+        ("0: 1 2\n1: 2 3", "reachability", "line 1: an edge is two nodes"),
+        ("a, b\nb, c\nc d\nd, e", "reachability", "line 3: an edge is two nodes"),
+        ("from,to,km,hours\na,b,1,2", "shortest-path", "may be the weight"),
+        ('{"edges":[["\\ud800","b"]]}', "reachability", "a node's name"),
         ("a b -1", "shortest-path", "negative weight"),
         ("Road map\na b\nb c", "reachability", "may be a title or an edge"),
         ("start: z\na b", "reachability", "'z' is no node"),
@@ -98,6 +115,11 @@ def test_the_rules_on_examples_worked_by_eye():
 
     near, far = {"a": 0, "b": 1.6, "c": 3.4, "d": 4.5}, {"a": 0, "b": 1.5, "c": 3.5, "d": 5.1}
     assert verdicts("shortest-path", ROADS, near, far, near | {"a": None}) == [True, False, False]
+    task = get_task("shortest-path")
+    puzzle = next(read_entries(task, ROADS + "\n")).puzzle
+    for answer in task.truth(puzzle) + np.arange(-25, 26)[:, None]:  # every answer that passes has true bounds
+        bounds = np.array(task.values(puzzle, answer.clip(1)))
+        assert (bounds[:, 0] <= puzzle.distances).all() and (puzzle.distances <= bounds[:, 2]).all()
     bits = {"a": 1, "b": 1, "c": 0, "d": 1}
     assert verdicts("parity", "ones: a c\na b\nb c\nb d", bits, bits | {"d": 0}) == [True, False]
     assert verdicts("listops", "( ( [SM 7 [MED 1 9 4 8 ] ) [MAX 2 [MIN 4 7 ] ] ] )", 7, 6) == [True, False]

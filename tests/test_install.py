@@ -22,8 +22,12 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
         return {path.relative_to(folder) for path in found if path.is_file() and "__pycache__" not in path.parts}
 
     assert files(site) == files(source)
-    program = "import mullover; print(mullover.__file__); mullover.explain('reachability', 'a b\\nb c', out='page.html')"
+    program = (
+        "import mullover; print(mullover.__file__); mullover.explain('reachability', 'a b\\nb c', out='page.html')"
+    )
     environment = os.environ | {"PYTHONPATH": str(site)}
-    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
     assert done.stdout.startswith(str(site)) and (tmp_path / "page.html").is_file(), done.stderr
     assert files(site) == files(source)

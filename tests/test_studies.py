@@ -8,6 +8,7 @@ from conftest import TINY
 
 import mullover
 from mullover.studies.cgar import time_to_reach
+from mullover.studies.depth.trials import Seeds
 from mullover.studies.runs import Outcome
 from mullover.studies.study import DEPTH_STUDIES
 
@@ -111,7 +112,8 @@ def test_a_recurrent_depth_study_runs_and_resumes(name, tmp_path):
     )
     assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
     if name != "substrates":  # networks this young have learned nothing, and the verdict has to notice
-        assert not all(claim["holds"] for claim in results["claims"].values())
+        (study,) = (each for each in DEPTH_STUDIES if each.name == name)
+        assert "hardly learned" in study.conclude(Seeds(results["seeds"]), quick=False)["verdict"]
 
 
 def test_seeds_side_by_side_give_the_figures_of_one_process(tmp_path):

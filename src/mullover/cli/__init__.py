@@ -1,15 +1,10 @@
 """The command line: parse, call the library, print. Results go to standard output, all else to standard error."""
 
-import io
-import logging
-import os
-import sys
 from typing import Annotated
 
 import typer
 
 from mullover.cli import dynamics, experiments, explaining, models, solving, training
-from mullover.errors import MulloverError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(solving.solve)
@@ -41,22 +36,3 @@ def _options(
 
     Exit status: 0 done, and all solved; 1 some puzzle unsolved or invalid; 2 bad usage or an unusable file.
     """
-
-
-def main() -> None:
-    logging.basicConfig(format="%(message)s")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        try:
-            app(prog_name="mullover")
-        finally:
-            sys.stdout.flush()
-    except (MulloverError, OSError) as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try the last write again
-        if isinstance(error, BrokenPipeError):  # as after `| head`
-            sys.exit(1)
-        if isinstance(error, OSError) and error.strerror:
-            error = MulloverError(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
-        print(f"mullover: {error}", file=sys.stderr)
-        sys.exit(2)

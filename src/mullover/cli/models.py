@@ -10,6 +10,7 @@ import typer
 
 import mullover
 from mullover.cli import options
+from mullover.cli.progress import Meter
 
 app = typer.Typer(no_args_is_help=True, help="List, inspect, import and calibrate models.", rich_markup_mode=None)
 
@@ -23,9 +24,9 @@ def list_models(as_json: options.Json = False) -> None:
     if as_json:
         print(json.dumps(infos))
         return
-    print(f"{'name':<18}{'task':<12}{'recipe':<12}parameters")
+    print(f"{'name':<18}{'task':<15}{'recipe':<17}parameters")
     for model in infos:
-        print("{name:<18}{task:<12}{recipe:<12}{parameters:,}".format(**model))
+        print("{name:<18}{task:<15}{recipe:<17}{parameters:,}".format(**model))
 
 
 @app.command()
@@ -49,7 +50,8 @@ def import_model(
     **passed: Any,
 ) -> None:
     """Convert a checkpoint of the official TRM, CGAR or ICS. No code in it is run."""
-    model = mullover.import_model(source, task, out, config=config, verifier=verifier, **passed)
+    with Meter():
+        model = mullover.import_model(source, task, out, config=config, verifier=verifier, **passed)
     print(f"{out}: {model.config.recipe} for {task}, {model.parameters:,} parameters")
 
 
@@ -63,7 +65,8 @@ def calibrate(
     **passed: Any,
 ) -> None:
     """Copy a model, with its judges' thresholds set on the answers that its searches produce."""
-    thresholds = mullover.calibrate(model, source, out, task=task, **passed).config.thresholds
+    with Meter():
+        thresholds = mullover.calibrate(model, source, out, task=task, **passed).config.thresholds
     print(f"{out}: thresholds", ", ".join(f"{judge} {value:.2f}" for judge, value in thresholds.items()))
 
 

@@ -48,13 +48,14 @@ _PASSED = {
     "box": _option(str, "A 6x6 Sudoku's boxes: 2x3 or 3x2.", "ROWSxCOLUMNS"),
     "symbols": _option(str, "A 16x16 Sudoku's: 123456789ABCDEFG, 0123456789ABCDEF or ABCDEFGHIJKLMNOP."),
     "width": _option(int, "The columns of a maze, or of a generated board, that is not square."),
+    "start": _option(str, "The node of a graph that the question is asked from. [default: the first]", "NAME"),
     "givens": _option(str, "How many cells a generated Sudoku shows.", "N|LOW-HIGH"),
     "length": _option(int, "The fewest moves of a generated maze's path."),
     "canvas": _option(int, "The side of a square on which a latent reasoner takes smaller boards."),
     "augment": _option(str, "For grids: any of mirrors, turns, colours and all-colours.", "A,B"),
     "option": _option(list[str], "Any option of the task. May be repeated.", "NAME=VALUE"),
 }
-READING = "size", "box", "symbols", "width", "option"
+READING = "size", "box", "symbols", "width", "start", "option"
 GENERATING = *READING, "givens", "length"
 TRAINING = *GENERATING, "canvas", "augment"
 RUNNING = "model", "verifier", "cell", "device", "threads", "precision", *READING

@@ -1,7 +1,9 @@
 """Progress on standard error: a bar on a terminal, else a line now and then."""
 
 import contextlib
+import os
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Self
@@ -18,31 +20,47 @@ _BAR_EVERY, _LINE_EVERY = 0.1, 15.0
 
 
 class Meter:
+    """On a terminal, its bar appears after a second whether or not there is anything to tell yet."""
+
     def __init__(self, *, hidden: bool = False) -> None:
-        self._terminal = sys.stderr.isatty()
-        self._due = float("inf") if hidden else time.monotonic() + (_QUIET_FOR if self._terminal else _LINE_EVERY)
+        self._hidden, self._terminal = hidden or os.environ.get("RANK", "0") != "0", sys.stderr.isatty()
+        self._due = time.monotonic() + (_QUIET_FOR if self._terminal else _LINE_EVERY)
+        self._latest: tuple[str, float | None] = "", None
         self._bar: Progress | None = None
+        self._lock, self._over = threading.Lock(), threading.Event()
 
     def __enter__(self) -> Self:
+        if self._terminal and not self._hidden:
+            threading.Thread(target=self._draw, daemon=True).start()
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._bar is not None:
-            self._bar.stop()
+        self._over.set()
+        self.clear()
+
+    def _draw(self) -> None:
+        while not self._over.wait(_BAR_EVERY):
+            with self._lock:
+                if time.monotonic() >= self._due and not self._over.is_set():
+                    bar, (text, done) = self._bar or _start_bar(), self._latest
+                    bar.update(
+                        bar.task_ids[0], description=text, completed=done or 0, total=None if done is None else 1
+                    )
+                    self._bar = bar
+
+    def clear(self) -> None:
+        """Take the bar away for a second, to print on its terminal."""
+        with self._lock:
+            if self._bar is not None:
+                self._bar.stop()
+            self._bar, self._due = None, max(self._due, time.monotonic() + _QUIET_FOR)
 
     def show(self, text: str, done: float | None = None) -> None:
         """`done` is from 0 to 1, if the end is known."""
-        if time.monotonic() < self._due:
-            return
-        self._due = time.monotonic() + (_BAR_EVERY if self._terminal else _LINE_EVERY)
-        if not self._terminal:
+        self._latest = text, done
+        if not self._terminal and not self._hidden and time.monotonic() >= self._due:
+            self._due = time.monotonic() + _LINE_EVERY
             self.say(text if done is None else f"{done:4.0%} {text}")
-            return
-        if self._bar is None:
-            self._bar = _start_bar()
-        self._bar.update(
-            self._bar.task_ids[0], description=text, completed=done or 0, total=None if done is None else 1
-        )
 
     def follow(self, now: "training.Progress") -> None:
         self.show(f"{now.activity} {now.note}", now.done)

@@ -34,10 +34,11 @@ def solve(
     """
     if source is None and sys.stdin.isatty():
         raise MulloverError("give a file, a puzzle, or - to type puzzles in (end them with Ctrl-D)")
-    results = mullover.stream(task, "-" if source is None else source, judge=judge, **passed)
     terminal, failures = sys.stdout.isatty(), 0
-    with Meter(hidden=terminal) as meter:  # on a terminal the results are the progress
-        for result in results:
+    with Meter(hidden=source == "-" and sys.stdin.isatty()) as meter:
+        for result in mullover.stream(task, "-" if source is None else source, judge=judge, **passed):
+            if terminal:
+                meter.clear()
             failures += result.status != "solved"
             if as_json:
                 print(json.dumps(result.to_json()), flush=True)

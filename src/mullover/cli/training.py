@@ -89,8 +89,10 @@ def generate(
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
     pairs = stream_generated(task, count, **passed)
-    with Meter(hidden=sys.stdout.isatty()) as meter:
+    with Meter() as meter:
         for made, pair in enumerate(pairs, 1):
+            if sys.stdout.isatty():
+                meter.clear()
             writer.writerows([Generated._fields, pair] if made == 1 else [pair])
             meter.show(f"{made:,} puzzles", made / count)
 
@@ -103,6 +105,7 @@ def check(
     **passed: Any,
 ) -> None:
     """Test a task's parts against each other: reader and writer, symmetries and rules, and more."""
-    report = mullover.check_task(task, source, count=count, **passed)
+    with Meter():
+        report = mullover.check_task(task, source, count=count, **passed)
     print(report)
     raise Exit(0 if report else 1)

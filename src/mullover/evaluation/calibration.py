@@ -117,7 +117,7 @@ def calibrate(
     model, folder = model if isinstance(model, Model) else load(model), Path(out)
     storage.require_new(folder)
     if not isinstance(model.config, LatentConfig):
-        raise MulloverError(f"{model.name} is no latent reasoner; its threshold comes from its training alone")
+        raise MulloverError(f"{model.name} is no TRM or relative of one; its threshold comes from its training alone")
     if task is None and model.config.task not in TASKS:  # a name in a model never brings in code
         raise MulloverError(f"the model is for the task {model.config.task!r}; name that with --task FILE.py:CLASS")
     name_cells(cell)

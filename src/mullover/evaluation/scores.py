@@ -41,11 +41,9 @@ def record_of(entry: Entry, result: Result, model: Model) -> Record:
         if entry.label is not None:
             with contextlib.suppress(PuzzleError):  # the summary's `labelled` then counts one fewer
                 label = task.read_answer(entry.puzzle, entry.label)
-                scored = task.scored(label)
-                cells, cells_right = (
-                    int(np.count_nonzero(scored)),
-                    int(np.count_nonzero((label == result.values)[scored])),
-                )
+                cells = int(np.count_nonzero(scored := task.scored(label)))
+                if result.values is not None:
+                    cells_right = int(np.count_nonzero(task.right(label, result.values)[scored]))
     right = 0 < cells == cells_right if result.verified is None else result.verified
 
     def is_right(answer: Answer) -> bool:

@@ -44,6 +44,7 @@ class _Dispatch:
         # A lone worker stays on the caller's thread, where PyTorch's modes and current device apply.
         self.pool = ThreadPoolExecutor(self.workers, "mullover") if self.workers > 1 else None
         self.pieces = 0
+        self.begun: set[Reasoner[Any]] = set()
         self.over: list[Job[Any]] = []
 
     def room(self) -> int:
@@ -72,7 +73,9 @@ class _Dispatch:
             if not queue or (idle <= 0 and len(queue) < reasoner.batch):
                 break
             pieces = [queue.popleft() for _ in range(min(reasoner.batch, math.ceil(len(queue) / max(idle, 1))))]
-            if self.pool is None:
+            # A first batch may compile, and Ctrl-C reaches only this thread.
+            if self.pool is None or reasoner not in self.begun:
+                self.begun.add(reasoner)
                 self._book(pieces, reasoner.poll([work for _, work in pieces]))
                 return
             future = self.pool.submit(reasoner.poll, [work for _, work in pieces])

@@ -152,6 +152,11 @@ class Encoding(ABC, Generic[P]):
 class AnySizeEncoding(Encoding[P]):
     """Its tokens may have any length, and arcs. Only a recurrent-depth reasoner takes those."""
 
+    has_structure = False
+
+    def structure(self, puzzle: P) -> Structure:
+        raise MulloverError("this task has no structure for a narrower; use the recipe recurrent-depth")
+
     def layout(self, puzzle: P) -> Layout:
         raise MulloverError("this task's puzzles have no one size; use the recipe recurrent-depth")
 

@@ -5,14 +5,14 @@ the last bracket holds the answer.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mullover.errors import choose, require_between, span
-from mullover.tasks.base import Answer, AnySizeEncoding, PuzzleError
+from mullover.tasks.base import Answer, AnySizeEncoding, Example, Invalid, PuzzleError
 from mullover.tasks.lines import LineTask
 from mullover.tasks.tokens import Layout, Tokens
 
@@ -78,6 +78,10 @@ class ListOps(LineTask[Expression]):
         self.depths = span("nesting", nesting)
         require_between(1, 100, nesting=self.depths[0])
         require_between(1, 100, nesting=self.depths[-1])
+
+    def read(self, lines: Iterable[str]) -> Iterator[Example[Expression] | Invalid]:
+        """The Long Range Arena's tables call the question Source."""
+        return super().read(re.sub(r"^Source(?=\tTarget)", "question", line) for line in lines)
 
     def parse(self, text: str) -> Expression:
         """The original's parentheses, which give its parse away, are dropped."""

@@ -40,16 +40,22 @@ class Contraction(Study):
     def measure(self, trial: Trial) -> Figures:
         figures: Figures = {task: {} for task in (*_UPDATES, "larger")}
         for task, updates in _UPDATES.items():
+            options = {"varied": False} if task == "shortest-path" else {}
             for arm, changes in ARMS.items():
-                model = trial.train(f"{task} {arm}", task, updates, None, halt_above=None, **changes)
-                probes = {task: trial.probe(model, 200)}
+                model = trial.train(f"{task} {arm}", task, updates, options, halt_above=None, **changes)
+                probes = {task: trial.probe(model, 200, **options)}
                 if task == "shortest-path":
-                    probes["larger"] = trial.probe(model, 50, size=32)
+                    probes["larger"] = trial.probe(model, 50, size=32, **options)
                 for name, probe in probes.items():
                     figures[name][arm] = [look.scores | _error(probe, look.answer) for look in probe.looks(DEPTHS)]
                     guess = probe.constant_guess() | _error(probe, np.median(probe.truth[probe.truth > 0]))
                     figures[name]["constant guess"] = [guess] * len(DEPTHS)
         return figures
+
+    def lead(self, seeds: Seeds) -> float:
+        return float(
+            np.subtract(*(seeds.of("parity", arm, TRAINED, "nodes") for arm in ("gated", "constant guess"))).mean()
+        )
 
     def claims(self, seeds: Seeds) -> Mapping[str, Claim]:
         residual, gated, still = (seeds.of("shortest-path", arm, "mae").mean(0) for arm in ARMS)

@@ -34,6 +34,9 @@ class Halting(Study):
         chosen: np.ndarray = seeds.of(ARMS[0], name)[np.arange(len(best)), best]
         return chosen
 
+    def lead(self, seeds: Seeds) -> float:
+        return float(np.subtract(self._best_fixed(seeds, "nodes"), seeds.of("constant guess", "nodes")).mean())
+
     def claims(self, seeds: Seeds) -> Mapping[str, Claim]:
         fixed, curve = self._best_fixed(seeds, "nodes"), seeds.of(ARMS[1], "nodes")
         share, drift = seeds.of(ARMS[1], -1, "steps") / self._best_fixed(seeds, "steps"), curve.max(1) - curve[:, -1]

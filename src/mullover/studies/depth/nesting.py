@@ -41,6 +41,11 @@ class Nesting(Study):
             figures["constant guess"].append({"expressions": guess[roots].mean(), "lists": guess[lists].mean()})
         return figures
 
+    def lead(self, seeds: Seeds) -> float:
+        return float(
+            np.subtract(*(seeds.of(arm, 0, "expressions") for arm in ("feed-forward", "constant guess"))).mean()
+        )
+
     def claims(self, seeds: Seeds) -> Mapping[str, Claim]:
         longer, short, layers, _ = (100 * seeds.of(arm, "expressions") for arm in ARMS)
 

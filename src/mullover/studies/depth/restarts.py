@@ -64,6 +64,9 @@ class Width(Study):
             "random colours": {"solved": [np.mean(sound == 1)] * len(self.BUDGETS), "nodes": sound.mean(), "flops": 0}
         }
 
+    def lead(self, seeds: Seeds) -> float:
+        return float(np.subtract(*(seeds.of(arm, "solved", -1) for arm in ("width", "random colours"))).mean())
+
     def claims(self, seeds: Seeds) -> Mapping[str, Claim]:
         solved = {arm: 100 * seeds.of(arm, "solved", -1) for arm in self.ARMS}
 
@@ -138,6 +141,9 @@ class Selection(Study):
         own, covered = seeds.of(name, "graphs"), seeds.of("coverage", "graphs")
         kept: np.ndarray = (own[:, -1] - covered[:, 0]) / (covered[:, -1] - covered[:, 0]).clip(1e-9)
         return kept
+
+    def lead(self, seeds: Seeds) -> float:
+        return float(np.subtract(seeds.of("coverage", "graphs", -1), seeds.of("coverage", "graphs", 0)).mean())
 
     def claims(self, seeds: Seeds) -> Mapping[str, Claim]:
         faint, loud, fooled = (

@@ -101,6 +101,9 @@ class Substrates(Study):
         harm = moments[:, 1] / np.maximum(moments[:, 0], 1)
         return figures | {"harm": {"converged": harm[0], "moving": harm[1]}}
 
+    def lead(self, seeds: Seeds) -> float:
+        return float(np.subtract(*(seeds.of("Kuramoto", 0, arm) / 100 for arm in ("one segment", "depth"))).mean())
+
     def claims(self, seeds: Seeds) -> Mapping[str, Claim]:
         gaps = {name: {arm: seeds.of(name, arm).mean(0) for arm in ARMS} for name in SUBSTRATES}
         means = {name: [gaps[name][arm].mean() for arm in ARMS] for name in SUBSTRATES}

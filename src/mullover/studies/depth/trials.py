@@ -119,6 +119,10 @@ class Study(ABC):
     def measure(self, trial: Trial) -> Figures: ...
 
     @abstractmethod
+    def lead(self, seeds: Seeds) -> float:
+        """Of an arm that must have learned, over the trivial baseline, on a scale of 0 to 1."""
+
+    @abstractmethod
     def claims(self, seeds: Seeds) -> Mapping[str, Claim]: ...
 
     @abstractmethod
@@ -166,6 +170,7 @@ class Study(ABC):
         claims, (header, *rows) = self.claims(seeds), self.rows(seeds)
         held = sum(claim.holds for claim in claims.values())
         word = "confirmed" if held == len(claims) else "refuted in part" if held else "refuted"
+        word = word if self.lead(seeds) >= 0.2 else "inconclusive: the networks have hardly learned"
         lines = [f"- {name}: {'holds' if claim.holds else 'fails'} ({claim.found})" for name, claim in claims.items()]
         return {
             "study": self.name,

@@ -50,6 +50,11 @@ class Tying(Study):
             figures["constant guess"][nodes] = probe.constant_guess()
         return figures
 
+    def lead(self, seeds: Seeds) -> float:
+        return float(
+            np.subtract(*(seeds.of(arm, "8-16", "nodes") for arm in ("feed-forward", "constant guess"))).mean()
+        )
+
     def claims(self, seeds: Seeds) -> Mapping[str, Claim]:
         deep, short, layers, looped = (seeds.of(arm, "128", "nodes") for arm in self.ARMS)
         near = seeds.of(self.ARMS[1], "8-16", "nodes") - seeds.of(self.ARMS[2], "8-16", "nodes")
@@ -72,12 +77,22 @@ class Tying(Study):
         }
 
     def rows(self, seeds: Seeds) -> Iterator[Sequence[str]]:
-        yield "Nodes right / whole graphs", *(f"{nodes} nodes" for nodes in self.SIZES), "MFLOP at 128 nodes"
+        yield (
+            "Nodes right / whole graphs",
+            *(f"{nodes} nodes" for nodes in self.SIZES),
+            "MFLOP at 128 nodes",
+            "Training GFLOP",
+        )
         for arm in (*self.ARMS, "constant guess"):
             shares = (
                 f"{spread(seeds.of(arm, n, 'nodes'))} / {seeds.of(arm, n, 'graphs').mean():.2f}" for n in self.SIZES
             )
-            yield arm, *shares, f"{seeds.of(arm, '128', 'flops').mean() / 1e6:.0f}" if arm in self.ARMS else "0"
+            costs = (
+                [seeds.of(arm, "128", "flops") / 1e6, seeds.of(arm, "training_flops") / 1e9]
+                if arm in self.ARMS
+                else [0, 0]
+            )
+            yield arm, *shares, *(f"{np.mean(cost):.0f}" for cost in costs)
 
     def draw(self, seeds: Seeds) -> bytes:
         figure = new_figure(11, 3.4)
@@ -121,6 +136,9 @@ class Extrapolation(Study):
     def _depths(self, seeds: Seeds, n: int) -> tuple[np.ndarray, np.ndarray]:
         farthest, needed = (seeds.of("sizes", n, name) for name in ("farthest", "needed"))
         return farthest[needed > 0], needed[needed > 0]
+
+    def lead(self, seeds: Seeds) -> float:
+        return float(np.subtract(seeds.of("sizes", 0, "nodes"), seeds.of("sizes", 0, "constant_guess")).mean())
 
     def claims(self, seeds: Seeds) -> Mapping[str, Claim]:
         largest, depths = seeds.of("sizes", -1, "nodes"), [self._depths(seeds, n) for n in range(3, len(self.SIZES))]

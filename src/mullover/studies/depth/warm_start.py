@@ -60,6 +60,9 @@ class WarmStart(Study):
             }
         return figures
 
+    def lead(self, seeds: Seeds) -> float:
+        return float(np.subtract(*(seeds.of(QUERIES[0], arm, "graphs") for arm in ("cold", "the old answer"))).mean())
+
     def claims(self, seeds: Seeds) -> Mapping[str, Claim]:
         saved = [1 - seeds.of(q, "warm", "online_steps") / seeds.of(q, "cold", "online_steps") for q in QUERIES]
         lost = [seeds.of(q, "cold", "graphs") - seeds.of(q, "warm", "graphs") for q in QUERIES]

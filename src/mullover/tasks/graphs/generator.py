@@ -26,6 +26,15 @@ def chains(sizes: list[int], shortcuts: float, rng: np.random.Generator) -> Grap
     return Graph.numbered(firsts[-1], edges)
 
 
+def varied(graph: Graph, rng: np.random.Generator) -> Graph:
+    """With any number of further edges among the nodes that the start reaches, and weights of one of several kinds."""
+    reached = np.flatnonzero(graph.hops >= 0)
+    edges = np.vstack([graph.edges, rng.choice(reached, (int(1.5 * len(reached) * rng.random() ** 3), 2))])
+    count = len(edges)
+    kinds = np.ones(count), rng.uniform(0.5, 1.5, count), rng.integers(1, 11, count), rng.lognormal(0, 0.8, count)
+    return Graph.numbered(len(graph.names), edges, weights=np.round(kinds[rng.integers(len(kinds))], 2).astype(float))
+
+
 def colourable(count: int, degree: float, rng: np.random.Generator) -> tuple[Graph, NDArray[np.int64]]:
     """Random edges that a hidden colouring allows, with that colouring."""
     colours, edges = rng.permutation(count) % COLOURS, np.zeros((0, 2), np.int64)

@@ -1,8 +1,8 @@
 """A graph as a JSON object, which is its form on one line. Edge lists are read into the same."""
 
 import json
-import math
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,11 @@ import numpy as np
 from mullover.tasks.base import PuzzleError
 from mullover.tasks.graphs.graph import MOST_EDGES, Graph
 
+_WEIGHT = re.compile("weight|length|dist|cost", re.IGNORECASE)
+_BROKEN = re.compile("[\ud800-\udfff]")  # half a character, which JSON can spell
 
-def from_record(record: Mapping[str, Any]) -> Graph:
+
+def from_record(record: Mapping[str, Any], *, weighted: bool) -> Graph:
     """NetworkX's node-link form is one too. Nodes are numbered as they first appear."""
     listed, edges = record.get("nodes", []), record.get("edges", record.get("links"))
     ones, colours = record.get("ones", []), record.get("colours", {})
@@ -31,7 +34,7 @@ def from_record(record: Mapping[str, Any]) -> Graph:
 
     for node in listed:
         number(node.get("id") if isinstance(node, dict) else node)
-    rows = list(map(_edge, edges))
+    rows = [_edge(edge, weighted) for edge in edges]
     ends = np.array([(number(tail), number(head)) for tail, head, _ in rows], np.int64).reshape(-1, 2)
     if not numbers:
         raise PuzzleError("the graph has no nodes")
@@ -51,18 +54,34 @@ def from_record(record: Mapping[str, Any]) -> Graph:
 
 
 def _name(node: Any) -> str:
-    if type(node) not in (str, int):
-        raise PuzzleError(f"a node's name is a text or a whole number, not {str(node)[:40]}")
+    if type(node) not in (str, int) or _BROKEN.search(str(node)):
+        raise PuzzleError(f"a node's name is a text or a whole number, not {node!r:.40}")
     return str(node)
 
 
-def _edge(edge: Any) -> tuple[Any, Any, float | None]:
+def weight_among(numeric: Sequence[str]) -> str | None:
+    """Which of an edge's numeric attributes is its weight."""
+    rest = [name for name in numeric if name.lower() not in ("id", "key", "index", "")]
+    chosen = [n for n in rest if n.lower() == "weight"] or [n for n in rest if _WEIGHT.search(n)] or rest
+    if len(chosen) > 1:
+        raise PuzzleError(f"any of {', '.join(map(repr, chosen[:5]))} may be the weight; name one of them 'weight'")
+    return chosen[0] if chosen else None
+
+
+def weight_of(attributes: Mapping[str, Any]) -> Any:
+    numeric = [str(n) for n, value in attributes.items() if type(value) in (int, float) or _WEIGHT.search(str(n))]
+    return attributes.get(weight_among(numeric) or "")
+
+
+def _edge(edge: Any, weighted: bool) -> tuple[Any, Any, float | None]:
     if isinstance(edge, dict):
-        edge = [edge.get("source"), edge.get("target"), edge.get("weight")]
+        rest = {name: value for name, value in edge.items() if name not in ("source", "target")}
+        edge = [edge.get("source"), edge.get("target"), rest]
     if not isinstance(edge, list) or len(edge) not in (2, 3):
         raise PuzzleError(f"an edge is two nodes and perhaps a weight, not {str(edge)[:40]}")
     tail, head, weight = [*edge, None][:3]
-    if weight is not None and (type(weight) not in (int, float) or not abs(weight) < 1e100 or math.isnan(weight)):
+    weight = None if not weighted else weight_of(weight) if isinstance(weight, dict) else weight
+    if weight is not None and (type(weight) not in (int, float) or not abs(weight) < 1e100):
         raise PuzzleError(f"the edge from {tail!r} to {head!r} has the weight {str(weight)[:40]}")
     return tail, head, None if weight is None else float(weight)
 

@@ -21,6 +21,7 @@ from mullover.tasks.lines import LineTask
 from mullover.tasks.tokens import GRAIN
 
 _LARGEST_GENERATED = 100_000
+_SHARE, _SLACK = 0.05, GRAIN / 4  # a distance may be off by so much of itself, or by a quarter of the mean edge
 
 
 class GraphTask(LineTask[Graph]):
@@ -38,11 +39,12 @@ class GraphTask(LineTask[Graph]):
         rest = iter(lines)
         head = list(islice(rest, tables.LOOK_AHEAD))
         whole, opening = chain(head, rest), next((line.strip() for line in head if line.strip()), "")
-        if opening.startswith("{") and not opening.rstrip(",").endswith("}") and '"edges"' not in opening:
+        objects = sum(line.startswith("{") and '"edges"' in line for line in head)
+        if opening.startswith("{") and opening.count("{") > opening.count("}") and objects < 2:
             yield from super().read([" ".join(whole)])  # one object over many lines
         elif any("{" in line and ('"edges"' in line or '"links"' in line) for line in head):
             yield from super().read(whole)
-        elif isinstance(found := read_edge_list(whole), tuple):
+        elif isinstance(found := read_edge_list(whole, weighted=self.encoding.real), tuple):
             try:
                 yield Example(found[0], self._graph(found[1]))
             except PuzzleError as error:
@@ -55,7 +57,7 @@ class GraphTask(LineTask[Graph]):
         return self._graph(record if isinstance(record, dict) else {})
 
     def _graph(self, record: dict[str, Any]) -> Graph:
-        return self.admit(records.from_record(record | self.overrides))
+        return self.admit(records.from_record(record | self.overrides, weighted=self.encoding.real))
 
     def admit(self, graph: Graph) -> Graph:
         """Without what this task does not ask about. Raises `PuzzleError` if it cannot be asked."""
@@ -170,10 +172,24 @@ class Reachability(_FromStart):
 
 
 class ShortestPath(_FromStart):
-    """A network's distances are estimates. One counts as right within 5%, or a quarter of the mean edge."""
+    """A network's distances are estimates, so each is written with the bounds within which it counts as right.
+
+    `varied` false generates only weights from 0.5 to 1.5, on chains.
+    """
 
     name = "shortest-path"
     encoding = DistanceEncoding()
+
+    def __init__(
+        self,
+        size: int | None = None,
+        nodes: str | int | None = None,
+        start: str | int | None = None,
+        directed: bool | None = None,
+        varied: bool = True,
+    ) -> None:
+        super().__init__(size, nodes, start, directed)
+        self.varied = varied
 
     def admit(self, graph: Graph) -> Graph:
         if (graph.weights < 0).any():
@@ -185,7 +201,7 @@ class ShortestPath(_FromStart):
         return np.nan_to_num(1 + (GRAIN * puzzle.distances / puzzle.unit).round(), posinf=0).astype(np.int64)
 
     def right(self, truth: Answer, answer: Answer) -> np.ndarray:
-        near = abs(answer - truth) <= np.maximum(0.05 * truth, GRAIN / 4)
+        near = abs(answer - truth) <= np.maximum(_SHARE * truth, _SLACK)
         right: np.ndarray = near & ((answer == 0) == (truth == 0))
         return right
 
@@ -197,15 +213,33 @@ class ShortestPath(_FromStart):
         return [count - apart, apart]
 
     def dress(self, graph: Graph, rng: np.random.Generator) -> Graph:
-        return graph if self._own else replace(graph, weights=rng.uniform(0.5, 1.5, len(graph.edges)).round(2))
+        if self._own:
+            return graph
+        if self.varied:
+            return generator.varied(graph, rng)
+        return replace(graph, weights=rng.uniform(0.5, 1.5, len(graph.edges)).round(2))
 
     def values(self, puzzle: Graph, answer: Answer) -> list[Any]:
-        return [float(f"{(value - 1) * puzzle.unit / GRAIN:.12g}") if value else None for value in answer.tolist()]
+        """The least that the distance can be if the answer is right, the estimate, and the most."""
+        low, high = (
+            np.minimum(answer / (1 + _SHARE), answer - _SLACK),
+            np.maximum(answer / (1 - _SHARE), answer + _SLACK),
+        )
+        grains = np.column_stack([np.floor(low) - 1, answer, np.ceil(high) + 1]).clip(min=1) - 1
+        rows = [[float(f"{end * puzzle.unit / GRAIN:.12g}") for end in row] for row in grains.tolist()]
+        return [row if value else None for row, value in zip(rows, answer, strict=True)]
 
     def labels(self, puzzle: Graph, answer: Answer) -> list[str]:
-        return ["no path" if value is None else f"≈ {value:.3g}" for value in self.values(puzzle, answer)]
+        return ["no path" if row is None else f"≈ {row[1]:.3g}" for row in self.values(puzzle, answer)]
+
+    def draw(self, puzzle: Graph, answer: Answer | None = None) -> str:
+        if answer is None:
+            return super().draw(puzzle)
+        lines = zip(super().draw(puzzle, answer).split("\n"), self.values(puzzle, answer), strict=True)
+        return "\n".join(f"{line}  ({row[0]:g} to {row[2]:g})" if row else line for line, row in lines)
 
     def value_of(self, puzzle: Graph, written: Any) -> int:
+        written = written[1] if isinstance(written, list) and len(written) == 3 else written
         if written is not None and (type(written) not in (int, float) or not 0 <= written < 1e12 * puzzle.unit):
             raise PuzzleError(f"a node's value is a distance or null, not {str(written)[:40]}")
         return 0 if written is None else 1 + round(GRAIN * float(written) / puzzle.unit)
