@@ -106,7 +106,7 @@ class _Messages(nn.Module):
             said = self.second(said.relu()).index_select(0, batch.senders)
         else:
             said = self.second(torch.addcmul(said.index_select(0, batch.senders), batch.lengths, self.length).relu())
-        heard = said.new_zeros(len(state if batch.listeners is None else batch.listeners), said.shape[1])
+        heard: Tensor = said.new_zeros(len(state if batch.listeners is None else batch.listeners), said.shape[1])
         if self.sums:
             return heard.index_add(0, batch.receivers, said)
         return heard.scatter_reduce(0, batch.receivers[:, None].expand_as(said), said, "amax", include_self=False)

@@ -161,5 +161,5 @@ class Substrates(Study):
         band(heated, HEATS, np.column_stack([seeds.of("heat", f"heat {heat}") for heat in HEATS]), 0)
         for number, arm in list(enumerate(ARMS))[1:]:
             band(heated, HEATS[::3], seeds.of("heat", arm)[:, None].repeat(2, 1), number)
-        heated.set(title="Leaving the first basin (most rugged Kuramoto)", xlabel="noise in the one deep roll")
+        heated.set(title="Kuramoto at its most rugged", xlabel="noise in the one deep roll")
         return png(figure, ARMS)
