@@ -62,6 +62,7 @@ STATUS, STEPS, FLOPS, GUESSES, DEPTH, IDLE, EXHAUSTED, RESTARTS, BEGAN, FEWEST, 
 MOST_SAVED = 2**25  # numbers of one search's saved latents; a guess beyond that comes back to blank ones
 FADING = 0.95  # of every grudge, at each failure
 RINGING = -1.0  # the logit above which a variable's own alarm counts
+OTHER_SIDE = 0.99  # the weight of its rivals in a candidate's score; under 1, or all of a variable's would tie
 
 
 class Tree(NamedTuple):
@@ -294,7 +295,7 @@ def _choose(wiring: Wiring, policy: Policy, tree: Tree) -> Index:
         score = np.inf if policy.surest else tree.appeal[row]
         for other in range(first, min(first + wiring.values * (policy.surest or policy.both_sides), graph.size[0])):
             if other != row and graph.nodes[other] // wiring.values == variable and is_open(wiring, tree, other):
-                score = min(score, -tree.appeal[other]) if policy.surest else score + 0.99 * tree.appeal[other]
+                score = min(score, -tree.appeal[other]) if policy.surest else score + OTHER_SIDE * tree.appeal[other]
         if chosen < 0 or score > highest:
             chosen, highest = np.int64(graph.nodes[row]), score
     return chosen

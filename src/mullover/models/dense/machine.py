@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from mullover.kernels.graph import BRANCH, KEEP
-from mullover.kernels.machine import FADING, RINGING, Move, Policy, Status
+from mullover.kernels.machine import FADING, OTHER_SIDE, RINGING, Move, Policy, Status
 from mullover.models.dense.tables import Mould, Tables
 from mullover.models.dense.view import View, by_variable, for_nodes, gather
 from mullover.models.network import Reading
@@ -185,7 +185,7 @@ def _choose(mould: Mould, policy: Policy, trees: Trees, view: View, scores: Tens
         if policy.surest:
             score = -torch.where(others, appeal, -torch.inf).amax(3).flatten(1)
         else:
-            score = score + torch.where(others, 0.99 * appeal, 0.0).sum(3).flatten(1)
+            score = score + torch.where(others, OTHER_SIDE * appeal, 0.0).sum(3).flatten(1)
     return torch.where(is_open, score.nan_to_num(), -torch.inf).argmax(1, keepdim=True)
 
 
