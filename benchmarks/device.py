@@ -87,6 +87,7 @@ def main() -> None:
     device, count = ON_CPU if arguments.device == "cpu" else arguments.device, arguments.puzzles
     source = arguments.file or [",".join(pair) for pair in mullover.generate("sudoku", count, givens=23)]
 
+    Stepper.compile_after = 0.0  # in the warm-up, whose time is shown apart
     with team.together() as everyone:
         began = time.perf_counter()
         mullover.evaluate("sudoku", source, limit=min(count, 8192 * everyone.size), budget=2, device=device)

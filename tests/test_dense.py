@@ -1,9 +1,10 @@
 """The narrower's GPU path, run on the CPU: against the compiled machine, and for what a GPU needs of it."""
 
-import subprocess
-import sys
+import itertools
+import runpy
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from mullover.data.sources import read_entries
 from mullover.kernels import fused, stepwise
 from mullover.kernels.machine import EVENTS, KEY, STATUS, Move, Policy, Status, new_tree, with_room
 from mullover.kernels.wiring import wire
-from mullover.models.dense import ON_CPU, machine
+from mullover.models.dense import ON_CPU, machine, stepping
 from mullover.models.dense.slots import Slots
 from mullover.models.dense.stepping import Stepper
 from mullover.models.dense.tables import covering, mould_of
@@ -161,7 +162,7 @@ def test_flops_are_those_that_are_run_and_do_not_depend_on_the_batch(puzzles, sm
     solver = Solver("sudoku", device=ON_CPU, budget=12)
     with FlopCounterMode(display=False) as counter:
         results = [result for _, result in solver.run(read_entries(solver.task, puzzles[:4]))]
-    assert sum(result.flops for result in results) == solver.engine.reasoner.flops_run == counter.get_total_flops()
+    assert sum(result.flops for result in results) == counter.get_total_flops()
     mixed = mullover.solve("sudoku", [puzzles[0], small_pairs[0].question], device=ON_CPU, budget=12)
     assert mixed[0].flops == results[0].flops > mixed[1].flops
 
@@ -186,14 +187,14 @@ def test_a_step_never_waits_for_the_device(case, policy):
             slots.until.max().item()
 
 
-def test_a_step_compiles_whole_and_once_for_any_number_of_slots():
+def test_a_step_compiles_whole_and_once_for_any_number_of_slots_and_solvers(caplog):
     graphs, ends = [], []
 
     def backend(graph, examples):
         graphs.append(graph)
         return graph
 
-    for chosen in (None, backend):
+    for chosen in (None, backend, backend):
         _, network, slots = loaded([shading(4), shading(5), shading(5)], traced=False)
         stepper = Stepper(network, POLICIES["both sides"], slots.mould, 1, chosen)
         for count in (16, 4):
@@ -203,8 +204,56 @@ def test_a_step_compiles_whole_and_once_for_any_number_of_slots():
             for _ in range(3):
                 step()
         ends.append(slots.trees)
-    assert len(graphs) == 1 and ends[0].steps.tolist()[2:] == [6, 0]
-    torch.testing.assert_close(*ends)
+    assert len(graphs) == caplog.text.count("Compiling the search") == 1 and ends[0].steps.tolist()[2:] == [6, 0]
+    torch.testing.assert_close(ends[1:], [ends[0]] * 2)
+
+
+@pytest.mark.parametrize(
+    ("failing", "lost"),
+    [
+        ({"first compile"}, ["compiled"]),
+        ({"resize"}, ["compiled"]),
+        ({"recording compiled"}, ["compiled"]),
+        ({"recording compiled", "recording plain"}, ["compiled", "recorded"]),
+    ],
+)
+def test_the_plain_step_takes_over_after_any_failure(failing, lost, monkeypatch, caplog):
+    """The compiler and the recorder are stand-ins."""
+    _, network, slots = loaded(BOARDS["groups"](), traced=False)
+    stepper = Stepper(network, Policy(), slots.mould, 1, "eager")
+
+    def compiled(*arguments):
+        if ("first compile" if len(arguments[-1]) == 16 else "resize") in failing:
+            raise torch._dynamo.exc.FailOnRecompileLimitHit("too often")
+        stepper.step(*arguments)
+
+    def recorded(step, device):
+        if ("recording compiled" if stepper._compiled else "recording plain") in failing:
+            raise ValueError("no capture")
+        return step
+
+    monkeypatch.setattr(torch, "compile", lambda *_, **__: compiled)
+    monkeypatch.setattr(stepping, "_recorded", recorded)
+    for count in (16, 4, 8):
+        slots = slots.resized(range(3), count)
+        slots.device = torch.device("cuda")
+        step, slots.device = stepper.bound_to(slots), CPU
+        slots.until[0] += 1
+        step()
+    assert slots.trees.steps[0] == 3 and [message.split()[4].strip(",") for message in caplog.messages] == lost
+
+
+def test_only_a_search_that_has_lasted_is_compiled(monkeypatch, small_pairs):
+    questions, compiled = [pair.question for pair in small_pairs[:4]], []
+    would_compile = Stepper.would_compile
+    many = SimpleNamespace(device=torch.device("cuda"), count=512)
+    monkeypatch.setattr(Stepper, "would_compile", lambda self, slots: would_compile(self, many))
+    monkeypatch.setattr(torch, "compile", lambda step, **_: compiled.append(step) or step)
+    monkeypatch.setattr("mullover.models.dense.narrower.time", SimpleNamespace(perf_counter=itertools.count().__next__))
+    for seconds, times in ((1000, 0), (1, 1)):  # by that clock, a poll takes a second
+        monkeypatch.setattr(Stepper, "compile_after", seconds)
+        results = mullover.solve("sudoku", [*questions, "." * 16], device=ON_CPU)
+        assert all(result.verified for result in results) and len(compiled) == times
 
 
 def recipe(pairs, device, **changes):
@@ -307,8 +356,10 @@ def test_searches_that_need_the_host_stay_there(pairs, small_pairs, caplog):
     assert "stay on the host, because the puzzles differ" in caplog.text
 
 
-def test_the_benchmark_runs():
-    script = Path(__file__).parent.parent / "benchmarks" / "device.py"
-    command = [sys.executable, script, "--device=cpu", "--puzzles=2", "--batches=2", "--updates=1"]
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+def test_the_benchmark_runs(monkeypatch, capsys):
+    script = str(Path(__file__).parent.parent / "benchmarks" / "device.py")
+    monkeypatch.setattr("sys.argv", [script, "--device=cpu", "--puzzles=2", "--batches=2", "--updates=1"])
+    monkeypatch.setattr(Stepper, "compile_after", Stepper.compile_after)  # the script changes it
+    runpy.run_path(script, run_name="__main__")
+    printed = capsys.readouterr().out
     assert "2 have the CPU kernel's answer" in printed and "training, batch 2" in printed

@@ -5,6 +5,7 @@ It returns without waiting, so the host reads, judges and scores puzzles while t
 """
 
 import os
+import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -75,7 +76,7 @@ class _Hall:
         self._fit(len(self.seats) + sum(seat.row < 0 for seat, _ in self.asking))
         if not longest:
             return 0
-        if self._step is None:
+        if self._step is None or self.stepper.would_compile(self.slots):
             until = self.slots.until.clone()
             self.slots.until.zero_()
             self._step = self.stepper.bound_to(self.slots)
@@ -134,7 +135,6 @@ class DenseNarrower(PlainNarrower):
         # Under torchrun, a GPU that is named by its number serves all of a machine's processes.
         sharers = 1 if device == "cuda" else int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         self.memory = devices.training_memory(self._device) // (2 * sharers)  # for the searches under way
-        self.flops_run = 0  # with those of slots that were at rest, which no puzzle is charged
         self._halls: dict[tuple[Mould, bool], _Hall] = {}
         self._seats: dict[int, _Seat] = {}  # by the address of a tree's counters
         self.network.requires_grad_(False)
@@ -144,14 +144,16 @@ class DenseNarrower(PlainNarrower):
 
     def poll(self, requests: Sequence[Narrowing]) -> list[Spent | None]:
         spent: list[Spent | None] = [None] * len(requests)
+        began = time.perf_counter()
         with torch.no_grad(), devices.using_threads(self.threads):
             for hall in self._halls.values():
                 hall.wait()
             self._sort(requests)
             for hall in self._halls.values():
                 hall.hand_back(spent)
-            for hall in self._halls.values():
-                self.flops_run += hall.start(self.quota) * hall.slots.count * hall.stepper.flops
+            stepping = [hall for hall in self._halls.values() if hall.start(self.quota)]
+        for hall in stepping:  # they share one device, so a wait for one is a wait for all
+            hall.stepper.seconds += time.perf_counter() - began
         return spent
 
     def _sort(self, requests: Sequence[Narrowing]) -> None:
