@@ -1,17 +1,22 @@
 """The numerical studies of a latent reasoner's dynamics."""
 
+import contextlib
+import inspect
 import json
+import resource
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import typer
 from conftest import TINY
 from test_folds import lambert, plane
 
 import mullover
 from mullover import dynamics
+from mullover.cli.dynamics import app
 from mullover.dynamics import newton
 from mullover.dynamics.branches import follow
 from mullover.dynamics.proof.intervals import Interval
@@ -190,7 +195,8 @@ def test_a_cell_that_was_written_for_fp32_runs_in_fp64():
         ("census", {"task": "maze", "model": None}, "mullover train maze --recipe trm"),
         ("census", {"source": "." * 81}, "takes 4x4 boards"),
         ("census", {"depth": 0}, "depth must be at least"),
-        ("trajectory", {"source": STUCK, "puzzle": 2}, "no puzzle 2"),
+        ("trajectory", {"source": STUCK, "index": 1}, "no puzzle at index 1"),
+        ("trajectory", {"source": STUCK, "index": -1}, "index must be at least 0"),
         ("trajectory", {"source": STUCK, "hint": ["1=2"]}, "is that cell given"),
         ("trajectory", {"source": STUCK, "hint": ["17=1"]}, "a cell from 1 to 16"),
         ("trajectory", {"source": STUCK, "hints": "label"}, "need answers"),
@@ -220,6 +226,64 @@ def test_the_command_writes_a_new_folder_only(cli, tmp_path):
     done = cli(*arguments, "--json")
     data = json.loads((tmp_path / "out/trajectory.json").read_text())
     assert json.loads(done.stdout) == data and (tmp_path / "out/trajectory.png").is_file()
-    assert data["puzzle"] == 2 and "left out: 1" in data["notes"][-1]
+    assert data["index"] == 1 and "left out: 1" in data["notes"][-1]
     again = cli(*arguments)
     assert again.returncode == 2 and "not empty" in again.stderr
+
+
+def command(*arguments):
+    app(list(map(str, arguments)), standalone_mode=False)
+
+
+def test_an_index_counts_from_0_as_in_explain(tmp_path, capsys):
+    (source := tmp_path / "puzzles.txt").write_text(f"{STUCK}\n41......241.....\n")
+    command("trajectory", "sudoku", source, "--model=trm-tiny", "--depth=2", "--index=1", "--out", tmp_path / "out")
+    assert "puzzle 2, 41......241....." in capsys.readouterr().out
+    data = dynamics.trajectory("sudoku", source, index=0, depth=2, **SHIPPED).data
+    assert (data["index"], data["question"]) == (0, STUCK)
+
+
+def test_the_help_states_the_librarys_defaults():
+    commands = typer.main.get_command(app).commands
+    for study, name in (("landscape", "grid"), ("certify", "count"), ("intervene", "hints")):
+        option = next(option for option in commands[study].params if option.name == name)
+        default = inspect.signature(getattr(dynamics, study)).parameters[name].default
+        assert option.default is None and f"[default: {default}]" in option.help
+
+
+def test_the_folder_is_claimed_before_the_study_and_goes_if_that_fails(tmp_path):
+    (tmp_path / "file").touch()
+    for out, cause in (("file/out", "Not a directory"), ("file", "is a file"), ("new", "depth must be")):
+        with pytest.raises((OSError, mullover.MulloverError), match=cause):
+            command("census", "sudoku", "--depth=1", "--out", tmp_path / out)
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+@contextlib.contextmanager
+def full_disk(size):
+    """No file can grow beyond so many bytes."""
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+
+def test_a_report_that_met_a_full_disk_can_be_saved_again(tmp_path):
+    report = dynamics.Report("study", {"notes": []}, [], lambda data: bytes(9000))
+    with pytest.raises(OSError, match=r"study\.png"), full_disk(8000):
+        report.save(tmp_path)
+    report.save(tmp_path)
+    with pytest.raises(mullover.MulloverError, match="not empty"):
+        report.save(tmp_path)
+    assert sorted(path.name for path in tmp_path.glob("study*")) == ["study.json", "study.png"]
+
+
+def test_an_evaluation_names_the_file_that_met_a_full_disk_and_goes_on_later(tmp_path, small_pairs):
+    questions, options = [pair.question for pair in small_pairs], SHIPPED | {"out": tmp_path / "out", "budget": 1}
+    mullover.evaluate("sudoku", questions[:1], **options | {"out": tmp_path / "first"})  # so no cache is cut short
+    with pytest.raises(OSError, match=r"(records|ahead)\.jsonl"), full_disk(4000):
+        mullover.evaluate("sudoku", questions, **options)
+    mullover.evaluate("sudoku", questions, **options)
+    assert len((tmp_path / "out/records.jsonl").read_text().splitlines()) == len(questions)

@@ -17,6 +17,7 @@ from scipy.special import lambertw
 
 import mullover
 from mullover import dynamics
+from mullover.dynamics import folds
 from mullover.dynamics.branches import follow
 from mullover.dynamics.certificate import Certificate
 from mullover.dynamics.proof import Unproved, jets
@@ -30,6 +31,8 @@ from mullover.models.latent.flow import Flow
 from mullover.models.model import SHIPPED
 
 CERTIFICATES = sorted((SHIPPED / "trm-tiny").glob("certificate-*.json"))
+OTHER = "41......241....."
+_PROVED = {}
 
 
 def intervals(*shape, largest=1e100):
@@ -230,7 +233,7 @@ def test_the_shipped_certificates_hold(cli):
 
 def test_a_new_certificate_holds(tmp_path):
     shipped = Certificate.read(CERTIFICATES[0])
-    report = dynamics.certify("sudoku", shipped.question, count=1)
+    report = dynamics.certify("sudoku", shipped.question, count=1, seed=3)  # which plays no part
     report.save(tmp_path)
     assert "is proved" in dynamics.check(tmp_path / "certificate-1.json")
     assert report.data["folds"][0]["blend"] == pytest.approx(shipped.fold.blend, abs=1e-8)
@@ -248,6 +251,25 @@ def in_part(part, **changes):
     return change
 
 
+@pytest.fixture
+def proved_once(monkeypatch):
+    """Forgeries that change only a claim need the same proof of the fold. The weights must be the shipped ones."""
+
+    def remembered(system, state, direction, blend):
+        key = (
+            system.tokens.inputs.tobytes(),
+            system.hinted.inputs.tobytes(),
+            state.tobytes(),
+            direction.tobytes(),
+            blend,
+        )
+        if key not in _PROVED:
+            _PROVED[key] = prove_fold(system, state, direction, blend)
+        return _PROVED[key]
+
+    monkeypatch.setattr(folds, "prove_fold", remembered)
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -261,16 +283,24 @@ def in_part(part, **changes):
         (in_part("fold", direction=lambda old: (0.0,) * len(old)), "singular"),
         (in_part("attractor", state=lambda old: shifted(old, 1e-9)), "the distance"),
         (lambda old: replace(old, hint=("2=4",)), "finds no fold"),
+        (in_part("fold", state=lambda old: (math.nan, *old[1:])), "state"),
+        (lambda old: replace(old, hint=("1=2",)), "cannot be pinned"),
+        (lambda old: replace(old, hint=("6=2\n",)), "the hint that it states"),
+        (lambda old: replace(old, question=f"# {OTHER}\n{old.question}"), "the question that it states"),
+        (lambda old: replace(old, question=f"{old.question}\n{OTHER}"), "the question that it states"),
+        (lambda old: replace(old, question="1"), "line 1|holds no"),
+        (lambda old: replace(old, label=old.fold.answer), "the label that it states"),
+        (lambda old: replace(old, seed=1), "the seed that it states"),
         (lambda old: replace(old, task="examples/colouring.py:Colouring"), "give that with --task"),
     ],
 )
-def test_a_tampered_certificate_is_refused_even_with_a_fresh_checksum(change, cause, tmp_path):
+def test_a_tampered_certificate_is_refused_even_with_a_fresh_checksum(change, cause, tmp_path, proved_once):
     (tmp_path / "forged.json").write_text(change(Certificate.read(CERTIFICATES[0])).write())
-    with pytest.raises(mullover.MulloverError, match=cause):
+    with pytest.raises(mullover.MulloverError, match=f"forged.json is refused: .*({cause})"):
         dynamics.check(tmp_path / "forged.json")
 
 
-def test_a_right_answer_is_not_certified_as_wrong(monkeypatch):
+def test_a_right_answer_is_not_certified_as_wrong(monkeypatch, proved_once):
     monkeypatch.setattr(mullover.tasks.TASKS["sudoku"], "check", lambda *_: True)
     with pytest.raises(mullover.MulloverError, match="is not wrong"):
         dynamics.check(CERTIFICATES[0])
@@ -280,7 +310,7 @@ def test_a_damaged_file_is_refused(tmp_path):
     values = json.loads(CERTIFICATES[0].read_text())
     for text, cause in ((json.dumps(values | {"seed": 1}), "changed"), ("[]", "no certificate"), ("{", "cannot read")):
         (tmp_path / "damaged.json").write_text(text)
-        with pytest.raises(mullover.MulloverError, match=cause):
+        with pytest.raises(mullover.MulloverError, match=f"damaged.json is refused: .*{cause}"):
             dynamics.check(tmp_path / "damaged.json")
 
 

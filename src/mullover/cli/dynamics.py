@@ -1,6 +1,7 @@
 """`dynamics`. Each study writes JSON and a plot into a new folder, and prints a summary."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +12,6 @@ from typer import Argument, Option
 import mullover
 from mullover.cli import options
 from mullover.cli.progress import Meter, interruptible
-from mullover.errors import MulloverError
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Study a latent reasoner's fixed points, landscapes and folds."
@@ -29,8 +29,8 @@ _OWN: dict[str, tuple[Any, Any]] = {
         Annotated[str | None, Option(metavar="NAME|PATH", help="A latent reasoner. [default: a shipped one]")],
         None,
     ),
-    "puzzle": (
-        Annotated[int | None, Option(metavar="N", help="Counted from 1. [default: the first that shows a rescue]")],
+    "index": (
+        Annotated[int | None, Option(help="Which of the puzzles, from 0. [default: the first that shows a rescue]")],
         None,
     ),
     "hint": (
@@ -39,9 +39,12 @@ _OWN: dict[str, tuple[Any, Any]] = {
         ],
         None,
     ),
-    "hints": (Annotated[str, Option(metavar="network|label", help="Where hypotheses come from.")], "network"),
-    "grid": (Annotated[int, Option(help="Points along each side of the plane.")], 41),
-    "count": (Annotated[int, Option(help="The most folds to certify, each on its own puzzle.")], 3),
+    "hints": (
+        Annotated[str | None, Option(metavar="network|label", help="Where hypotheses come from. [default: network]")],
+        None,
+    ),
+    "grid": (Annotated[int | None, Option(help="Points along each side of the plane. [default: 41]")], None),
+    "count": (Annotated[int | None, Option(help="The most folds to certify, one for a puzzle. [default: 3]")], None),
     "limit": (Annotated[int | None, Option(help="The most puzzles to look at. [default: 200]")], None),
     "depth": (
         Annotated[int | None, Option(help="Segments in a run. [default: 128, or twice the model's usual]")],
@@ -49,22 +52,35 @@ _OWN: dict[str, tuple[Any, Any]] = {
     ),
     "as_json": (options.Json, False),
 }
-_ONE_CASE = "puzzle", "hint", "hints"
+_ONE_CASE = "index", "hint", "hints"
+
+
+@contextlib.contextmanager
+def _new_folder(out: Path) -> Iterator[None]:
+    """Claimed before the study, which may take long. If it was made for one that fails, it goes again."""
+    from mullover import storage
+
+    storage.require_new(out)
+    made = not out.exists()
+    with storage.claim(out):
+        try:
+            yield
+        except BaseException:
+            if made:
+                with contextlib.suppress(OSError):
+                    (out / storage.LOCK).unlink(missing_ok=True)
+                    out.rmdir()
+            raise
 
 
 def _study(name: str, summary: str, *own: str) -> Callable[..., None]:
     """The command for the function of that name in `mullover.dynamics`."""
 
     def command(task: str, source: str | None, out: Path, as_json: bool, **chosen: Any) -> None:
-        from mullover import storage
-
-        if out.exists() and not out.is_dir():
-            raise MulloverError(f"{out} is a file, not a folder")
-        storage.require_new(out)
         given = {key: value for key, value in chosen.items() if value is not None}
-        with Meter() as meter, interruptible(meter):
+        with Meter() as meter, interruptible(meter), _new_folder(out):
             report = getattr(mullover.dynamics, name)(task, source, progress=meter.show, **given)
-            report.save(out)
+            report.write(out)
         print(report.to_json() if as_json else report)
 
     names = "task", "source", "out", "model", *own, "limit", "depth", "as_json"

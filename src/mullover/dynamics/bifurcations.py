@@ -25,7 +25,7 @@ def continuation(
     task: str | Task[Any],
     source: Source | None = None,
     *,
-    puzzle: int | None = None,
+    index: int | None = None,
     hint: Sequence[str] = (),
     hints: str = "network",
     **options: Any,
@@ -33,7 +33,7 @@ def continuation(
     """Follow a wrong fixed point as a hypothesis is blended into the input. The arguments are those of `trajectory`."""
     subject = Subject(task, source, **options)
     cases.require_hints(subject, hints)
-    case = cases.pick(subject, puzzle, hint, hints)
+    case = cases.pick(subject, index, hint, hints)
     if case.fate is None or case.fate.point is None or not case.pins:
         raise MulloverError(
             f"no wrong fixed point that takes a hypothesis was found (puzzle {case.puzzle.number}: {case.outcome}); "

@@ -116,13 +116,13 @@ def rescues(subject: Subject, case: Case, state: Array | None) -> bool:
     return subject.solves(case.puzzle, case.system, Run(case.system, 1.0, state).until(subject.depth).state)
 
 
-def pick(subject: Subject, puzzle: int | None, hint: Sequence[str], hints: str) -> Case:
+def pick(subject: Subject, index: int | None, hint: Sequence[str], hints: str) -> Case:
     """The first wrong fixed point that a hypothesis rescues; else the nearest thing to that."""
     choose("source of hints", hints, ORIGINS)
     if hint:
         require_hints(subject, hints)
     best: tuple[int, Case] | None = None
-    for one in subject.puzzles(puzzle):
+    for one in subject.puzzles(index):
         case = examine(subject, one)
         rank = 0 if case.fate is None else 4 if case.outcome == STUCK else 1
         if best is not None and rank + 2 * bool(rank) <= best[0]:
@@ -152,7 +152,7 @@ def describe(subject: Subject, case: Case) -> dict[str, Any]:
         judge = "the rules" if task.has_rules else "the label"
         notes.insert(0, f"The hypothesis is {ORIGINS[case.origin]}; {judge} chose it among at most {_TRIED}.")
     return subject.describe(*notes) | {
-        "puzzle": case.puzzle.number,
+        "index": case.puzzle.index,
         "question": task.write(board),
         "outcome": case.outcome,
         "answer": task.write_answer(board, case.system.answer(case.state)),
@@ -166,4 +166,4 @@ def describe(subject: Subject, case: Case) -> dict[str, Any]:
 def heading(data: dict[str, Any]) -> str:
     radius = "" if data["spectral_radius"] is None else f", of spectral radius {data['spectral_radius']:.3f}"
     hint = f"; hypothesis {', '.join(data['hint'])}" if data["hint"] else ""
-    return f"{data['model']} on puzzle {data['puzzle']}, {data['question'][:100]}: {data['outcome']}{radius}{hint}"
+    return f"{data['model']} on puzzle {data['index'] + 1}, {data['question'][:100]}: {data['outcome']}{radius}{hint}"

@@ -80,16 +80,17 @@ class Certificate:
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
+        """Its errors leave the file to be named by the caller."""
         try:
             values = json.loads(Path(path).read_bytes())
         except (OSError, ValueError, RecursionError) as error:
-            raise MulloverError(f"cannot read a certificate from {path}: {error}") from error
+            raise MulloverError(f"cannot read a certificate from it: {error}") from error
         if not isinstance(values, dict) or "checksum" not in values:
-            raise MulloverError(f"{path} is no certificate; those of `certify` are named certificate-N.json")
+            raise MulloverError("it is no certificate; those of `certify` are named certificate-N.json")
         # This only catches edits that leave every claim true. Nothing is proved by it.
         if values.pop("checksum") != _digest(values):
             raise Unproved("it has been changed since it was written")
-        return settings.build(cls, values, str(path))
+        return settings.build(cls, values, "the certificate")
 
 
 def fingerprints(model: Model) -> dict[str, Any]:

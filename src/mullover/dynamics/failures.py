@@ -92,7 +92,7 @@ def intervene(task: str | Task[Any], source: Source | None = None, *, hints: str
 
 def _record(subject: Subject, case: Case) -> dict[str, Any]:
     return {
-        "puzzle": case.puzzle.number,
+        "index": case.puzzle.index,
         "question": subject.task.write(case.puzzle.board),
         "outcome": case.outcome,
         "ever_right": case.ever_right,

@@ -19,6 +19,7 @@ from mullover.dynamics.subject import Puzzle, Subject, usual_models
 from mullover.dynamics.system import Array, relative
 from mullover.errors import MulloverError, require_whole
 from mullover.models.model import shipped
+from mullover.search.rolling import Pin
 from mullover.tasks import TASKS, get_task
 from mullover.tasks.base import Task
 
@@ -30,7 +31,7 @@ def certify(
     source: Source | None = None,
     *,
     count: int = 3,
-    puzzle: int | None = None,
+    index: int | None = None,
     hint: Sequence[str] = (),
     hints: str = "network",
     **options: Any,
@@ -47,7 +48,7 @@ def certify(
     folds: list[dict[str, Any]] = []
     files: dict[str, str] = {}
     misses: Counter[str] = Counter()
-    for number, one in enumerate(subject.puzzles(puzzle or (1 if hint else None))):
+    for number, one in enumerate(subject.puzzles(0 if hint and index is None else index)):
         if number == 0:  # a network that no proof can take is refused before any search
             Piece(system := subject.system(one), system.step(system.start[None], 0.0, first=True)[0])
         case = cases.examine(subject, one)
@@ -76,7 +77,7 @@ def certify(
     }
     lines = [f"{subject.model.name}: {len(folds)} certified, of {count} folds wanted"]
     lines += [
-        f"{f['file']}: puzzle {f['puzzle']}, hypothesis {', '.join(f['hint'])}, fold at a blend in {f['blend']}"
+        f"{f['file']}: puzzle {f['index'] + 1}, hypothesis {', '.join(f['hint'])}, fold at a blend in {f['blend']}"
         for f in folds
     ]
     return Report("folds", data, lines, plots.folds, files)
@@ -90,25 +91,32 @@ def _certificate(subject: Subject, case: Case, wrong: Array) -> Certificate:
         raise Unproved("the fixed point does not end in a numerical fold")
     state, direction, blend = polish_fold(case.system, loss.state, loss.fold, loss.blend)
     fold, attractor = prove_fold(case.system, state, direction, blend), prove_attractor(case.system, wrong)
-    task, board, label = subject.task, case.puzzle.board, case.puzzle.label
 
     def claims(proved: Attractor | Fold, start: Array) -> dict[str, Any]:
         answer = _wrong_answer(subject, case.puzzle, proved)
         return FixedPointClaims.loosened(proved) | {"answer": answer, "state": tuple(start.tolist())}
 
     return Certificate(
-        task=task.name,
+        task=subject.task.name,
         model=Path(subject.model.name).name,
-        question=task.write(board),
-        label="" if task.has_rules or label is None else task.write_answer(board, label),
-        hint=tuple(cases.write_hints(case.pins)),
-        seed=subject.seed,
+        **_posed(subject, case.puzzle, case.pins),
         fold=FoldClaims(
             start_blend=blend, direction=tuple(direction.tolist()), **claims(fold, state) | FoldClaims.intervals(fold)
         ),
         attractor=FixedPointClaims(**claims(attractor, wrong)),
         **fingerprints(subject.model),
     )
+
+
+def _posed(subject: Subject, puzzle: Puzzle, pins: Sequence[Pin]) -> dict[str, Any]:
+    """What a proof is about, in the one form that a certificate may state it. What plays no part is left blank."""
+    task = subject.task
+    return {
+        "question": task.write(puzzle.board),
+        "label": "" if task.has_rules or puzzle.label is None else task.write_answer(puzzle.board, puzzle.label),
+        "hint": tuple(cases.write_hints(pins)),
+        "seed": subject.seed if subject.reasoner.random else 0,
+    }
 
 
 def _wrong_answer(subject: Subject, puzzle: Puzzle, proved: Attractor | Fold) -> str:
@@ -132,7 +140,7 @@ def _entry(subject: Subject, case: Case, wrong: Array, certificate: Certificate)
     points = follow(case.system, wrong, 0.0).points
     folds = [number for number, point in enumerate(points) if point.fold is not None]
     return {
-        "puzzle": case.puzzle.number,
+        "index": case.puzzle.index,
         "question": certificate.question,
         "hint": list(certificate.hint),
         "blend": list(certificate.fold.blend),
@@ -148,13 +156,13 @@ def check(file: str | Path, *, task: str | Task[Any] | None = None, model: Any =
     try:
         certificate = Certificate.read(file)
         if task is None and certificate.task not in TASKS:
-            raise MulloverError(f"{file} is for the task {certificate.task!r}; give that with --task FILE.py:CLASS")
+            raise Unproved(f"it is for the task {certificate.task!r}; give that with --task FILE.py:CLASS")
         if not model and certificate.model not in shipped():
-            raise MulloverError(f"{file} is for the model {certificate.model!r}; give its folder with --model")
+            raise Unproved(f"it is for the model {certificate.model!r}; give its folder with --model")
         model = model or f"shipped:{certificate.model}"
         subject = Subject(task or certificate.task, [], model=model, seed=certificate.seed, **options)
         _confirm(subject, certificate)
-    except Unproved as error:
+    except MulloverError as error:
         raise MulloverError(f"{file} is refused: {error}") from error
     fold, attractor = certificate.fold, certificate.attractor
     judge = "the rules reject" if subject.task.has_rules else "differs from the certificate's own label"
@@ -180,8 +188,11 @@ def _confirm(subject: Subject, certificate: Certificate) -> None:
                 f"it was made for other {name.removesuffix('_sha256')} than the model {subject.model.name} has"
             )
     puzzle = subject.read(certificate.question, certificate.label or None)
-    system = subject.system(puzzle, cases.read_hints(subject, puzzle, certificate.hint))
-    fold, attractor = certificate.fold, certificate.attractor
+    pins = cases.read_hints(subject, puzzle, certificate.hint)
+    for name, used in _posed(subject, puzzle, pins).items():  # a reader skips comments, and takes the first puzzle
+        if used != getattr(certificate, name):
+            raise Unproved(f"the {name} that it states is not the one that the proof would use, {used!r:.100}")
+    system, fold, attractor = subject.system(puzzle, pins), certificate.fold, certificate.attractor
     if any(len(vector) != len(system.start) for vector in (fold.state, fold.direction, attractor.state)):
         raise Unproved(f"its states do not have the model's {len(system.start):,} numbers")
     subject.progress("proving", None)

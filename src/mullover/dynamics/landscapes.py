@@ -22,7 +22,7 @@ def landscape(
     task: str | Task[Any],
     source: Source | None = None,
     *,
-    puzzle: int | None = None,
+    index: int | None = None,
     hint: Sequence[str] = (),
     hints: str = "network",
     grid: int = 41,
@@ -36,7 +36,7 @@ def landscape(
     require_whole(3, grid=grid)
     require_between(3, 501, grid=grid)
     subject = Subject(task, source, **options)
-    case = cases.pick(subject, puzzle, hint, hints)
+    case = cases.pick(subject, index, hint, hints)
     system, origin = case.system, case.state
     paths: dict[str, list[Array]] = {}
     for name, blend, state in arms(case):

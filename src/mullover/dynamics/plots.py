@@ -148,7 +148,7 @@ def folds(data: Data) -> bytes:
         axes = figure.add_subplot(rows, columns, number)
         _branch(axes, fold["branch"], "distance")
         axes.set(xlabel="blend", ylabel="relative distance moved" if (number - 1) % columns == 0 else "")
-        axes.set_title(f"puzzle {fold['puzzle']}: {fold['blend'][0]:.6f}", fontsize="medium")
+        axes.set_title(f"puzzle {fold['index'] + 1}: {fold['blend'][0]:.6f}", fontsize="medium")
     return png(figure, more=_key("certified fold"))
 
 

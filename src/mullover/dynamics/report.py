@@ -1,5 +1,6 @@
 """What each study of the dynamics returns."""
 
+import contextlib
 import json
 import math
 from collections.abc import Callable, Mapping
@@ -34,12 +35,22 @@ class Report:
 
     def save(self, folder: str | Path) -> None:
         """NAME.json, NAME.png and any other files, into a new folder."""
-        folder = Path(folder)
-        with storage.claim(folder):
-            storage.require_new(folder)
-            for name, text in {f"{self.name}.json": self.to_json() + "\n", **self.files}.items():
-                storage.write_whole(folder / name, text)
-            storage.write_whole(folder / f"{self.name}.png", self.picture())
+        with storage.claim(Path(folder)):
+            self.write(Path(folder))
+
+    def write(self, folder: Path) -> None:
+        """As `save`, into a folder that the caller has claimed. It writes all of the files or none."""
+        files: dict[str, str | bytes] = {f"{self.name}.json": self.to_json() + "\n", **self.files}
+        files[f"{self.name}.png"] = self.picture()
+        storage.require_new(folder)
+        try:
+            for name, content in files.items():
+                storage.write_whole(folder / name, content)
+        except BaseException:  # a part would make the folder refuse the next try
+            for name in files:
+                with contextlib.suppress(OSError):
+                    (folder / name).unlink()
+            raise
 
 
 def _finite(value: Any) -> Any:

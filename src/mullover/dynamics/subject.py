@@ -4,6 +4,7 @@ import contextlib
 import inspect
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,9 +30,14 @@ Progress = Callable[[str, float | None], None]
 
 @dataclass(frozen=True, eq=False)
 class Puzzle:
-    number: int  # from 1, in its source
+    index: int  # from 0, in its source
     board: Any
     label: Answer | None
+
+    @property
+    def number(self) -> int:
+        """Messages count from 1."""
+        return self.index + 1
 
 
 class Subject:
@@ -92,28 +98,28 @@ class Subject:
         return self.task
 
     def puzzles(self, only: int | None = None) -> Iterator[Puzzle]:
-        """Those that can be read and that the model takes, or `only` the one of that number."""
-        require_whole(1, puzzle=only)
-        found, last = False, only or self.limit
-        for number, entry in itertools.islice(enumerate(self._entries(last), 1), (only or 1) - 1, last):
+        """Those that can be read and that the model takes, or `only` the one of that index."""
+        require_whole(0, index=only)
+        found, (first, end) = False, (0, self.limit) if only is None else (only, min(only + 1, sys.maxsize))
+        for index, entry in itertools.islice(enumerate(self._entries(end)), first, end):
             try:
-                puzzle = self._admit(number, entry)
+                puzzle = self._admit(index, entry)
             except PuzzleError as error:
                 self._faults.append(str(error))
                 continue
             found = True
-            self.progress(f"puzzle {number:,}", None if only or self.source is not None else (number - 1) / last)
+            self.progress(f"puzzle {puzzle.number:,}", index / end if only is None and self.source is None else None)
             yield puzzle
         if not found:
             raise MulloverError(
-                f"no puzzle can be used: {self._faults[0]}" if self._faults else f"there is no puzzle {only}"
+                f"no puzzle can be used: {self._faults[0]}" if self._faults else f"there is no puzzle at index {only}"
             )
 
     def read(self, question: str, label: str | None) -> Puzzle:
         entry = next(read_entries(self.task, [question]))
-        return self._admit(1, replace(entry, label=label) if isinstance(entry, Example) else entry)
+        return self._admit(0, replace(entry, label=label) if isinstance(entry, Example) else entry)
 
-    def _admit(self, number: int, entry: Entry) -> Puzzle:
+    def _admit(self, index: int, entry: Entry) -> Puzzle:
         if isinstance(entry := self._solver.admit(entry), Invalid):
             raise PuzzleError(str(entry))
         if entry.label is None and not self.task.has_rules:
@@ -122,7 +128,7 @@ class Subject:
             label = None if entry.label is None else self.task.read_answer(entry.puzzle, entry.label)
         except PuzzleError as error:
             raise PuzzleError(f"{entry.where}: the answer is malformed: {error}") from error
-        return Puzzle(number, entry.puzzle, label)
+        return Puzzle(index, entry.puzzle, label)
 
     def _entries(self, count: int) -> Iterator[Entry]:
         if self.source is not None:

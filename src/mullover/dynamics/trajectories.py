@@ -17,7 +17,7 @@ def trajectory(
     task: str | Task[Any],
     source: Source | None = None,
     *,
-    puzzle: int | None = None,
+    index: int | None = None,
     hint: Sequence[str] = (),
     hints: str = "network",
     **options: Any,
@@ -25,14 +25,14 @@ def trajectory(
     """Follow a puzzle's run to its end, then go on from there and from the start under a hypothesis.
 
     Args:
-        puzzle: its number in the source, from 1. By default the first wrong fixed point that a hypothesis rescues.
+        index: which of the source's puzzles, from 0. By default the first wrong fixed point that a hint rescues.
         hint: hypotheses, each "CELL=VALUE" with both counted from 1.
         hints: without those, where to get one: "network" or "label".
 
     Other options are those of `Subject`.
     """
     subject = Subject(task, source, **options)
-    case = cases.pick(subject, puzzle, hint, hints)
+    case = cases.pick(subject, index, hint, hints)
     runs = [_follow(subject, case, *arm) for arm in arms(case)]
     data = cases.describe(subject, case) | {"runs": runs}
     lines = [cases.heading(data), *map(_line, runs)]

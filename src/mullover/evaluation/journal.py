@@ -50,8 +50,7 @@ class Journal:
     def add(self, in_turn: Iterable[Timed], ahead: Iterable[Timed]) -> None:
         """Keep the next records in order, and new ones whose turn has not come."""
         waiting = len(self._ahead)
-        self._file.write(b"".join(self._ahead.pop(timed.record.index, b"") or timed.line() for timed in in_turn))
-        self._file.flush()
+        _append(self._file, b"".join(self._ahead.pop(timed.record.index, b"") or timed.line() for timed in in_turn))
         self._stale += waiting - len(self._ahead)
         if self._stale > _STALE + len(self._ahead):
             self.close()
@@ -60,8 +59,7 @@ class Journal:
         if lines := {timed.record.index: timed.line() for timed in ahead}:
             self._ahead |= lines
             self._ahead_file = self._ahead_file or (self.folder / AHEAD).open("ab")
-            self._ahead_file.write(b"".join(lines.values()))
-            self._ahead_file.flush()
+            _append(self._ahead_file, b"".join(lines.values()))
 
     def conclude(self, summary: dict[str, Any]) -> None:
         if self._read_to_end:  # a look at fewer puzzles leaves the summary of them all
@@ -74,6 +72,16 @@ class Journal:
         if self._ahead_file is not None:
             self._ahead_file.close()
             self._ahead_file = None
+
+
+def _append(file: BinaryIO, content: bytes) -> None:
+    try:
+        file.write(content)
+        file.flush()
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            file.close()  # a later close would try the write again, and its error would hide this one
+        raise OSError(error.errno, error.strerror, str(file.name)) from error
 
 
 def _read(file: BinaryIO, path: Path) -> Iterator[Timed]:
