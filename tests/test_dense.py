@@ -167,6 +167,14 @@ def test_flops_are_those_that_are_run_and_do_not_depend_on_the_batch(puzzles, sm
     assert mixed[0].flops == results[0].flops > mixed[1].flops
 
 
+def test_a_budget_in_flops_gets_one_warning(small_pairs, caplog):
+    mullover.solver._warn_once.cache_clear()
+    questions, flops = [pair.question for pair in small_pairs[:2]], {"flops": 1e6}
+    for device, budget, warnings in (("cpu", flops, 0), (ON_CPU, {"budget": 2}, 0), *[(ON_CPU, flops, 1)] * 2):
+        mullover.solve("sudoku", questions, device=device, **budget)
+        assert caplog.text.count("a budget in FLOPs") == warnings
+
+
 class DeviceOnly(TorchDispatchMode):
     """The meta device has no values, so it refuses any wait for one. This refuses any tensor from the host too."""
 

@@ -1,7 +1,9 @@
 """A task, a model, a search and a judge, checked against each other and ready for puzzles."""
 
 import contextlib
+import functools
 import hashlib
+import logging
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -152,6 +154,8 @@ class Solver:
         return self._result(index, attempt)
 
     def _attempt(self, puzzle: Any) -> Attempt:
+        if self.flops is not None and self.engine.reasoner.flops_warning:
+            _warn_once(self.engine.reasoner.flops_warning)
         key = hashlib.blake2b(f"{self.seed} {self.task.write(puzzle)}".encode(), digest_size=7).digest()
         return Attempt(puzzle, int.from_bytes(key), Meter(self.budget, self.flops), trace=[] if self.trace else None)
 
@@ -182,6 +186,11 @@ class Solver:
             puzzle=attempt.puzzle,
             task=task,
         )
+
+
+@functools.cache  # a comparison makes many solvers
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
 
 
 def _models_for(task: Task[Any], given: Models, usual: str) -> list[Model]:

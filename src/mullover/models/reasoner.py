@@ -43,6 +43,7 @@ class Reasoner(ABC, Generic[W]):
     precision = "fp32"
     threads: int | None = None  # if `run` itself uses several
     batches_ready = 2  # for each worker, so that one is ready when the other ends
+    flops_warning = ""  # for a user who gives a budget in FLOPs, if that buys less here than elsewhere
     window = 0  # how many puzzles it needs to run ahead of a slow one, if the engine's usual number is too few
 
     @abstractmethod

@@ -22,6 +22,7 @@ from mullover.training.branching import BranchSettings, Trials
 from mullover.training.episodes import Episode, Episodes
 
 FEW = 2  # wrong values on a finished board, each of which can still be seen to be wrong
+ON_DEAD = 0.2  # the weight of a stray ring on a board that is dead anyway
 _COMPLETIONS = 16  # the most that the rules are asked about, to know that a board is dead
 
 
@@ -208,7 +209,7 @@ class TeacherLessons(Lessons):
 def _place_weights(boards: Boards, here: NDArray[np.bool_], dead: NDArray[np.bool_]) -> NDArray[np.float64]:
     """A fault that spans half the board must not drown a small one, and on a dead board a stray ring is no harm."""
     board = np.arange(len(dead)).repeat(np.diff(boards.node_starts))
-    return np.where(here, np.bincount(board, here).clip(min=1)[board] ** -0.5, np.where(dead, 0.2, 1.0)[board])
+    return np.where(here, np.bincount(board, here).clip(min=1)[board] ** -0.5, np.where(dead, ON_DEAD, 1.0)[board])
 
 
 def _beside(boards: Boards, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:

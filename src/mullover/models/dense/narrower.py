@@ -123,6 +123,10 @@ class DenseNarrower(PlainNarrower):
     """
 
     batches_ready = 1  # so that the engine gives every request at every poll
+    flops_warning = (
+        "On this device, dropped candidates and padding are run and counted too, so a budget in FLOPs buys several "
+        "times fewer steps than on the CPU. To compare devices, give a budget in steps."
+    )
 
     def __init__(
         self, shape: Shape, policy: Policy, tensors: Mapping[str, Matrix], device: str, threads: int | None = None

@@ -22,7 +22,7 @@ from mullover.models.network import Network, Reading
 from mullover.models.shape import pack
 from mullover.training.dense.trials import Stall, branch_loss
 from mullover.training.episodes import Episode, Episodes, begin
-from mullover.training.lessons import FEW, Labelled, Loss, weighed
+from mullover.training.lessons import FEW, ON_DEAD, Labelled, Loss, weighed
 
 if TYPE_CHECKING:
     from mullover.training.narrowing import NarrowerSettings
@@ -125,7 +125,7 @@ class DenseSearches:
         mark = -1 if self.settings.mark is None else self.settings.mark
         marks = torch.arange(mould.nodes, device=boards.device) % mould.values == mark
         here = wrong | (view.shown & near & (boards.given | marks))
-        weight = torch.where(here, here.sum(1, keepdim=True).clamp(min=1) ** -0.5, torch.where(lost, 0.2, 1.0))
+        weight = torch.where(here, here.sum(1, keepdim=True).clamp(min=1) ** -0.5, torch.where(lost, ON_DEAD, 1.0))
         weight = weight * (view.shown & (here | ~near) & (clear & step.active)[:, None])
         logits = for_nodes(step.reading.alarms[:, : mould.variables], mould.values)
         return cross_entropy(logits, here.float(), weight, reduction="sum")
