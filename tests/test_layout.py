@@ -34,3 +34,14 @@ def test_each_part_imports_only_those_below_it():
             for name in re.findall(r"(?:from|import) mullover(?:\.| import )(\w+)", file.read_text())
         }
         assert files and imported <= BASICS | set(LAYERS[: level + 1]), layer
+
+
+def test_every_part_has_a_place_and_the_basics_stand_alone():
+    assert {
+        path.stem for path in SOURCE.iterdir() if path.name[0] != "_" and path.suffix in ("", ".py")
+    } == BASICS | set(LAYERS)
+    for name in BASICS:
+        assert (
+            set(re.findall(r"mullover(?:\.| import )(\w+) ?(?:import|$)", (SOURCE / f"{name}.py").read_text(), re.M))
+            <= BASICS
+        )

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mullover.tasks.base import Answer, Task
+from mullover.tasks.graphs import Colouring, Parity, Reachability
 from mullover.tasks.graphs.graph import Graph
-from mullover.tasks.graphs.task import Colouring, GraphTask, Parity, Reachability
+from mullover.tasks.graphs.task import GraphTask
 from mullover.tasks.grids import Grids
 from mullover.tasks.lines import LineTask
 from mullover.tasks.listops import Expression, ListOps
