@@ -33,6 +33,9 @@ LAUNCHER = """import os, subprocess, sys, time
 began, child = time.perf_counter(), subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
 _, status, usage = os.wait4(child.pid, 0)
 print(os.waitstatus_to_exitcode(status), time.perf_counter() - began, usage.ru_maxrss / 1024)"""
+NUMPY = """import numpy, timeit
+matrix = numpy.random.rand(1024, 1024).astype("f")
+print(min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=40)))"""
 NARROWERS = "sudoku", "maze", "lightup", "nurikabe", "tapa", "heyawake"
 
 
@@ -65,10 +68,13 @@ def timed(function, repeats=1):
 
 @functools.cache
 def product_rate(threads, dtype=torch.float32):
-    """The processor's limit, in FLOPs a second: PyTorch's on large matrices."""
+    """The processor's limit in FLOPs a second: the better of PyTorch and NumPy on large matrices."""
     matrix = torch.randn(1024, 1024).to(dtype)
     with devices.using_threads(threads):
-        return 2 * 1024**3 / timed(lambda: matrix @ matrix, 20)[0]
+        least = timed(lambda: matrix @ matrix, 20)[0]
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": str(threads)}
+    numpys = subprocess.run([sys.executable, "-c", NUMPY], env=environment, capture_output=True, check=True)
+    return 2 * 1024**3 / min(least, float(numpys.stdout))
 
 
 def share(flops, seconds, threads=None, dtype=torch.float32):
@@ -145,9 +151,9 @@ def kernel(arguments):
                 seconds, flops = timed(lambda: sum(result.flops for _, result in solver.run(entries)), repeats)
                 return flops, seconds
 
-            (flops, one), (_, two) = (run(entries, 3, threads=threads) for threads in (1, 2))
+            (flops, one), (_, two) = (run(entries, 2, threads=threads) for threads in (1, 2))
             with devices.using_threads(1):
-                eager_flops, eager = run(entries[: max(len(entries) // 3, 1)][:256], 1, fused=False, budget=40)
+                eager_flops, eager = run(entries[: max(len(entries) // 4, 1)][:128], 1, fused=False, budget=30)
             yield (
                 f"{task}, {load.label}",
                 share(flops, one, 1),

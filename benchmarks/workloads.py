@@ -54,7 +54,7 @@ class Workload:
 
 
 def _pencil(task, count):
-    return Workload(task, "8x8", count, {"size": 8}), Workload(task, "30x30", 6, {"size": 30}, 300, sketched=True)
+    return Workload(task, "8x8", count, {"size": 8}), Workload(task, "30x30", 16, {"size": 30}, 100, sketched=True)
 
 
 def _graph(task, count, nodes, budget):

@@ -1,6 +1,7 @@
 """The narrower's step on one board, fused. `models/network.py` is the same function, written to be read.
 
-A board's activations fit in the processor's first two caches, so each stage is a plain pass over them.
+The groups are pooled over the whole board. The nodes then go through all their layers a block at a time, so that what
+lies between the layers stays in the processor's caches on a board of any size.
 """
 
 import math
@@ -20,6 +21,7 @@ SHARPNESS = 2.0  # a soft pool is log(EMPTY + the sum of exp(SHARPNESS * x))
 EMPTY = 0.01
 SUM_LIMIT = 8.0  # a sum s is pooled as s / (1 + |s| / SUM_LIMIT)
 HEAD_GAIN = 4.0  # states lie within -1..1, and logits need more
+_BLOCK = 64  # nodes
 ALARM_SHIFT = -6.0  # hundreds of alarms add up, so each starts quiet
 
 
@@ -45,7 +47,7 @@ class Workspace(NamedTuple):
     inputs: Matrix  # [N, W]
     pooled: Matrix  # [groups + 1, W]
     said: Matrix  # [groups + 1, H]
-    own: Matrix  # [N, H]
+    own: Matrix  # [N, H]; unless it is a tape, this and the next three hold one block
     heard: Matrix  # [N, H]
     mixed: Matrix  # [N, H]
     change: Matrix  # [N, 2 W]
@@ -60,17 +62,18 @@ def aligned(*shape: int) -> Matrix:
     return room[start : start + size].reshape(shape)
 
 
-def new_workspace(layers: Layers, nodes: int, groups: int) -> Workspace:
-    width, hidden = len(layers.own) - 1, layers.own.shape[1]
+def new_workspace(layers: Layers, nodes: int, groups: int, *, tape: bool = True) -> Workspace:
+    """A tape keeps all that a backward pass needs."""
+    width, hidden, kept = len(layers.own) - 1, layers.own.shape[1], nodes if tape else _BLOCK
     return Workspace(
         embedded=aligned(nodes, width),
         inputs=aligned(nodes, width),
         pooled=aligned(groups + 1, width),
         said=aligned(groups + 1, hidden),
-        own=aligned(nodes, hidden),
-        heard=aligned(nodes, hidden),
-        mixed=aligned(nodes, hidden),
-        change=aligned(nodes, 2 * width),
+        own=aligned(kept, hidden),
+        heard=aligned(kept, hidden),
+        mixed=aligned(kept, hidden),
+        change=aligned(kept, 2 * width),
         alarms=aligned(1, groups + LANES),
     )
 
@@ -99,11 +102,16 @@ def one_round(layers: Layers, wiring: Wiring, graph: Graph, latent: Matrix, spac
     _pool(wiring, graph, latent, space)
     for kind in range(len(layers.groups)):
         linear(space.pooled, layers.groups[kind], space.said, starts[kind], starts[kind + 1], no_floor)
-    linear(space.inputs, layers.own, space.own, first, nodes, no_floor)
-    _hear(wiring, graph, space)
-    linear(space.heard, layers.mix, space.mixed, first, nodes, np.float32(0))
-    linear(space.mixed, layers.update, space.change, first, nodes, no_floor)
-    _gate(graph, latent, space.change)
+    for column in range(0, space.said.shape[1], LANES):
+        store(space.said, starts[-1], column, splat(-np.inf))  # the sink says nothing
+    for start in range(0, nodes, _BLOCK):
+        rows, kept = np.int64(min(_BLOCK, nodes - start)), start if len(space.own) > _BLOCK else 0
+        own, heard, mixed, change = space.own[kept:], space.heard[kept:], space.mixed[kept:], space.change[kept:]
+        linear(space.inputs[start:], layers.own, own, first, rows, no_floor)
+        _hear(wiring, graph.hears[start : start + rows], starts[-1], own, space.said, heard)
+        linear(heard, layers.mix, mixed, first, rows, np.float32(0))
+        linear(mixed, layers.update, change, first, rows, no_floor)
+        _gate(graph.nodes[start : start + rows], latent, change)
 
 
 @inner
@@ -175,31 +183,28 @@ def _pool(wiring: Wiring, graph: Graph, latent: Matrix, space: Workspace) -> Non
 
 
 @inner
-def _hear(wiring: Wiring, graph: Graph, space: Workspace) -> None:
+def _hear(wiring: Wiring, hears: NDArray[np.uint32], sink: Index, own: Matrix, said: Matrix, heard: Matrix) -> None:
     """For each node, the sum over its groups of relu(its own term + what the group said)."""
-    sink = graph.kind_starts[-1]
-    for column in range(0, space.heard.shape[1], LANES):
-        store(space.said, sink, column, splat(-np.inf))  # it says nothing
-    for row in range(graph.size[0]):
-        for column in range(0, space.heard.shape[1], LANES):
-            own, heard = load(space.own, row, column), splat(0.0)
+    for row in range(len(hears)):
+        for column in range(0, heard.shape[1], LANES):
+            term, so_far = load(own, row, column), splat(0.0)
             for r in range(len(wiring.relation_pools)):
-                if not wiring.only_groups and graph.hears[row, r] == sink:
+                if not wiring.only_groups and hears[row, r] == sink:
                     break
-                heard = heard + maximum(own + load(space.said, graph.hears[row, r], column), 0.0)
-            store(space.heard, row, column, heard)
+                so_far = so_far + maximum(term + load(said, hears[row, r], column), 0.0)
+            store(heard, row, column, so_far)
 
 
 @inner
-def _gate(graph: Graph, latent: Matrix, change: Matrix) -> None:
+def _gate(nodes: NDArray[np.uint32], latent: Matrix, change: Matrix) -> None:
     """h += sigmoid(g) * (tanh(c) - h), over one common denominator."""
     width = latent.shape[1]
-    for row in range(graph.size[0]):
+    for row in range(len(nodes)):
         for column in range(0, width, LANES):
-            h = load(latent, graph.nodes[row], column)
+            h = load(latent, nodes[row], column)
             closed = exp(load(change, row, column) * -1.0) + 1.0
             rising = exp(load(change, row, width + column) * 2.0) + 1.0
-            store(latent, graph.nodes[row], column, h + fma(1.0 - h, rising, -2.0) / (rising * closed))
+            store(latent, nodes[row], column, h + fma(1.0 - h, rising, -2.0) / (rising * closed))
 
 
 @inner

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mullover.jit import Index, inner
 from mullover.kernels.graph import BRANCH, KEEP, Graph, gather, new_graph
-from mullover.kernels.simd import LANES, load, store
+from mullover.kernels.simd import LANES, load, splat, store
 from mullover.kernels.wiring import Wiring
 
 
@@ -142,7 +142,11 @@ def look(wiring: Wiring, policy: Policy, tree: Tree) -> None:
         back_out(tree)
     finished = gather(wiring, tree.gone, policy.skip_settled, tree.graph)
     tree.counters[STATUS] = (Status.FINISHED if finished else Status.NARROWING).value
-    if finished or not wiring.carried:  # so a verdict depends on the answer alone, not on the way to it
+    if not wiring.carried:  # only the rows that are shown, which on a large board are few
+        for row in range(tree.graph.size[0]):
+            for column in range(0, tree.latent.shape[1], LANES):
+                store(tree.latent, tree.graph.nodes[row], column, splat(0.0))
+    elif finished:  # so a verdict depends on the answer alone, not on the way to it
         tree.latent[:] = 0
 
 

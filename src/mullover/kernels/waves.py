@@ -24,26 +24,32 @@ def slopes(source: Matrix, fade: Matrix, features: NDArray[np.floating], links: 
 
 def settle(start: Matrix, fade: Matrix, links: NDArray[np.int64]) -> Matrix:
     """[V, C]: the levels at which pooling changes nothing more. They do not depend on the order of the pooling."""
-    levels = start.copy()
-    while _pool_both_ways(levels, fade, links):
-        pass
+    levels, heard = start.copy(), links.ravel()
+    order = np.argsort(heard, kind="stable")
+    _spread(levels, fade, order // links.shape[1], np.searchsorted(heard[order], np.arange(len(links) + 1)))
     return levels
 
 
 @compiled
-def _pool_both_ways(levels: Matrix, fade: Matrix, links: NDArray[np.int64]) -> bool:
-    changed, count = False, len(links)
-    for turn in range(2 * count):
-        variable = min(turn, 2 * count - 1 - turn)
-        for link in range(links.shape[1]):
-            other = links[variable, link]
-            if other >= 0:
-                for channel in range(levels.shape[1]):
-                    offered = levels[other, channel] - fade[variable, channel]
-                    if offered > levels[variable, channel]:
-                        levels[variable, channel] = offered
-                        changed = True
-    return changed
+def _spread(levels: Matrix, fade: Matrix, listeners: NDArray[np.int64], firsts: NDArray[np.int64]) -> None:
+    """Pool only where a level has just risen. A variable's `listeners` begin at its place in `firsts`."""
+    count = len(levels)
+    ring, queued = np.empty(count, np.int64), np.empty(count, np.bool_)
+    for variable in range(count):
+        ring[variable], queued[variable] = variable, True
+    head, waiting = 0, count
+    while waiting:
+        variable, head, waiting = ring[head], (head + 1) % count, waiting - 1
+        queued[variable] = False
+        for place in range(firsts[variable], firsts[variable + 1]):
+            other = listeners[place]
+            for channel in range(levels.shape[1]):
+                offered = levels[variable, channel] - fade[other, channel]
+                if offered > levels[other, channel]:
+                    levels[other, channel] = offered
+                    if not queued[other]:
+                        ring[(head + waiting) % count], queued[other] = other, True
+                        waiting += 1
 
 
 @compiled

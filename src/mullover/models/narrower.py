@@ -59,7 +59,7 @@ def compiled_slopes(tensors: Mapping[str, Matrix], given: Waves) -> Matrix:
 
 
 class FusedNarrower(Narrower):
-    batch = 3  # spreads the cost of handing work to a thread; each tree under way can hold megabytes
+    batch, batches_ready = 1, 6  # singly, so that a few large boards spread over the threads; a tree can hold megabytes
     device = "cpu"
 
     def __init__(self, shape: Shape, policy: Policy, tensors: Mapping[str, Matrix], threads: int) -> None:
@@ -87,5 +87,5 @@ class FusedNarrower(Narrower):
         nodes, groups = len(wiring.speaks), int(wiring.kind_starts[-1])
         space: Workspace | None = getattr(self._local, "space", None)
         if space is None or len(space.inputs) < nodes or len(space.pooled) <= groups:
-            space = self._local.space = new_workspace(self.weights.layers, nodes, groups)
+            space = self._local.space = new_workspace(self.weights.layers, nodes, groups, tape=False)
         return space

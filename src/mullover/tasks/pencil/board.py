@@ -82,6 +82,7 @@ def room_clues(board: Board) -> NDArray[np.int64]:
     return board.clues.ravel()[first_cells(board.rooms)]
 
 
+@functools.lru_cache(maxsize=64)  # a search and its checker both ask
 def lines(board: Board) -> Table:
     """[cells, 2]: the straight stretches between walls, across and down, that each open cell lies in."""
     is_open = board.clues.ravel() == NONE

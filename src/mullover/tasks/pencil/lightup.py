@@ -39,7 +39,7 @@ class LightUpNotation(Notation):
 
     def encode(self, board: Board) -> str:
         """A number takes up to two open cells after it into its own character, and counts the board's end as open."""
-        marks = "".join({NONE: " ", UNKNOWN: "."}.get(clue, str(clue)) for clue in board.clues.ravel().tolist())
+        marks = np.frombuffer(b". 01234", np.uint8)[board.clues - UNKNOWN].tobytes().decode()
         packed = re.sub(
             "([0-4])( ?$| {0,2})", lambda m: f"{int(m[1]) + (10 if m.end() == len(marks) else 5 * len(m[2])):x}", marks
         )
