@@ -92,7 +92,7 @@ def tapa(model, board):
     padded = np.append(shaded, model.new_constant(0))
     for cell in np.flatnonzero(board.clues != boards.NONE):
         rings = np.flatnonzero(FITS[board.clues.flat[cell]])[:, None] >> np.arange(8) & 1
-        model.add_allowed_assignments(padded[board.around[cell, boards.RING]], rings.tolist())
+        model.add_allowed_assignments(list(padded[board.around[cell, boards.RING]]), rings.tolist())
     return shaded
 
 

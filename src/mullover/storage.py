@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  # teaches NumPy bfloat16
 import numpy as np
 import safetensors
 import safetensors.numpy
@@ -98,6 +97,14 @@ def digest(tensors: Mapping[str, np.ndarray]) -> str:
     return checksum.hexdigest()
 
 
+def bfloat16() -> type:
+    """The type, which NumPy knows only after this slow import."""
+    import ml_dtypes
+
+    kind: type = ml_dtypes.bfloat16
+    return kind
+
+
 def save_tensors(path: Path, tensors: Mapping[str, np.ndarray]) -> None:
     arrays = {name: np.array(array, order="C") for name, array in tensors.items()}
     write_whole(path, safetensors.numpy.save(arrays, {"sha256": digest(arrays)}))
@@ -106,6 +113,8 @@ def save_tensors(path: Path, tensors: Mapping[str, np.ndarray]) -> None:
 def load_tensors(path: Path) -> dict[str, np.ndarray]:
     try:
         with safetensors.safe_open(path, "numpy") as file:
+            if any(file.get_slice(name).get_dtype() == "BF16" for name in file.keys()):  # noqa: SIM118
+                bfloat16()
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             expected = (file.metadata() or {}).get("sha256")
     except (safetensors.SafetensorError, OSError, TypeError) as error:

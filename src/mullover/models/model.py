@@ -51,7 +51,7 @@ class Model:
         """The same with its weights rounded, which halves its file."""
         if self.config.layout is None:
             raise MulloverError("a narrower's weights are always fp32")
-        return replace(self, tensors={name: array.astype("bfloat16") for name, array in self.tensors.items()})
+        return replace(self, tensors={name: array.astype(storage.bfloat16()) for name, array in self.tensors.items()})
 
     def save_new(self, folder: Path) -> None:
         """Into a folder that holds nothing, and that no other process is writing to."""

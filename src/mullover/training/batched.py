@@ -1,5 +1,6 @@
 """What the published recipes share: a batch of a fixed size, whatever the memory and the number of processes."""
 
+import functools
 import math
 from abc import abstractmethod
 from collections import Counter
@@ -14,6 +15,8 @@ from torch import Tensor
 from mullover.data.dataset import Dataset, refuse
 from mullover.errors import MulloverError, require_at_least, require_between
 from mullover.models import devices
+from mullover.models.latent.shape import LatentShape
+from mullover.models.verifier import InspectorShape
 from mullover.tasks.base import Answer
 from mullover.tasks.tokens import Layout
 from mullover.training import team
@@ -54,19 +57,29 @@ class BatchedRecipe(Recipe):
     shares_work: ClassVar[bool] = True
 
     descent: Descent
+    shape: LatentShape | InspectorShape
 
     def __init__(self, settings: BatchedSettings, data: Dataset, seed: int, device: str) -> None:
         self.settings, self.data, self.seed = settings, data, seed
         self.layout = layout_of(data)
         self.device = devices.find_device(device)
-        self.dtype = devices.find_dtype(settings.precision, self.device)
-        self.hardware = (
-            f"{devices.describe(self.device)}, {devices.NAMES[self.dtype]}, {torch.get_num_threads()} threads"
-        )
         self.runtime: dict[str, Any] = {"device": str(self.device), "precision": settings.precision}  # for solving
         self.rows = team.share(settings.batch)
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device)
+
+    @functools.cached_property
+    def dtype(self) -> torch.dtype:
+        """On a CPU, narrow attention trains up to twice as fast in fp32 as in bf16."""
+        precision: str = self.settings.precision
+        narrow = self.shape.width < 128 and getattr(self.shape, "mixing", "attention") == "attention"
+        if precision == "auto" and narrow and self.device.type == "cpu":
+            precision = "fp32"
+        return devices.find_dtype(precision, self.device)
+
+    @property
+    def hardware(self) -> str:  # type: ignore[override]
+        return f"{devices.describe(self.device)}, {devices.NAMES[self.dtype]}, {torch.get_num_threads()} threads"
 
     @property
     @abstractmethod

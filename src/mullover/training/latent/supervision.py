@@ -37,6 +37,7 @@ class DeepSupervision(BatchedRecipe):
     settings_type = LatentSettings
     takes_cell = True
     settings: LatentSettings
+    shape: LatentShape
 
     def __init__(self, settings: LatentSettings, data: Dataset, seed: int, device: str) -> None:
         super().__init__(settings, data, seed, device)

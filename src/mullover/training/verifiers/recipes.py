@@ -16,6 +16,7 @@ from mullover.models.config import InspectorConfig, LatentConfig, RollingVerifie
 from mullover.models.inspector import InspectorNetwork
 from mullover.models.latent.network import Segment, Trm
 from mullover.models.latent.noise import Noise
+from mullover.models.latent.shape import LatentShape
 from mullover.models.latent.variants import new_network
 from mullover.models.verifier import InspectorArchitecture, InspectorShape
 from mullover.training.verifiers.base import Cases, VerifierRecipe, VerifyingSettings
@@ -53,6 +54,7 @@ class InspectorRecipe(VerifierRecipe):
     }
     mixture = 0.3, 0.15, 0.25, 0.3
     settings: InspectorSettings
+    shape: InspectorShape
     network: InspectorNetwork
 
     def __init__(self, settings: InspectorSettings, data: Dataset, seed: int, device: str) -> None:
@@ -113,6 +115,7 @@ class FineTuningRecipe(VerifierRecipe):
     }
     mixture = 0.5, 0.0, 0.0, 0.5
     settings: FineTuningSettings
+    shape: LatentShape
     network: Trm
 
     def __init__(self, settings: FineTuningSettings, data: Dataset, seed: int, device: str) -> None:
