@@ -3,7 +3,7 @@
     pip install ortools
     python benchmarks/speed.py --out runs/speed [PART ...] [--tasks A B] [--official TinyRecursiveModels]
 
-Run it on an otherwise idle machine. It takes about ten minutes; `--out` keeps the inputs for the next time.
+Run it on an otherwise idle machine. It takes about twelve minutes; `--out` keeps the inputs for the next time.
 Memory is the peak of a whole process, as Linux reports it.
 """
 
@@ -67,7 +67,7 @@ def timed(function, repeats=1):
 
 
 @functools.cache
-def product_rate(threads, dtype=torch.float32):
+def product_rate(threads, dtype):
     """The processor's limit in FLOPs a second: the better of PyTorch and NumPy on large matrices."""
     matrix = torch.randn(1024, 1024).to(dtype)
     with devices.using_threads(threads):
@@ -271,7 +271,7 @@ if __name__ == "__main__":
     parser.add_argument("--official", help="a clone of the official TRM, to time beside ours")
     given = parser.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
-    rates = (f"{product_rate(threads) / 1e9:.0f} on {threads}" for threads in (1, hardware.usable_cores()))
+    rates = (f"{product_rate(threads, torch.float32) / 1e9:.0f} on {threads}" for threads in (1, hardware.usable_cores()))
     print(f"{hardware.processor()}; GFLOPS of large fp32 products: {', '.join(rates)}\n")
     for name in given.parts or PARTS:
         header, *rows = PARTS[name](given)
