@@ -271,7 +271,9 @@ if __name__ == "__main__":
     parser.add_argument("--official", help="a clone of the official TRM, to time beside ours")
     given = parser.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
-    rates = (f"{product_rate(threads, torch.float32) / 1e9:.0f} on {threads}" for threads in (1, hardware.usable_cores()))
+    rates = (
+        f"{product_rate(threads, torch.float32) / 1e9:.0f} on {threads}" for threads in (1, hardware.usable_cores())
+    )
     print(f"{hardware.processor()}; GFLOPS of large fp32 products: {', '.join(rates)}\n")
     for name in given.parts or PARTS:
         header, *rows = PARTS[name](given)
