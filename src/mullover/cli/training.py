@@ -88,10 +88,10 @@ def generate(
     from mullover.api import Generated, stream_generated
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    pairs = stream_generated(task, count, **passed)
+    pairs, terminal = stream_generated(task, count, **passed), sys.stdout.isatty()
     with Meter() as meter:
         for made, pair in enumerate(pairs, 1):
-            if sys.stdout.isatty():
+            if terminal:
                 meter.clear()
             writer.writerows([Generated._fields, pair] if made == 1 else [pair])
             meter.show(f"{made:,} puzzles", made / count)

@@ -51,9 +51,14 @@ def read_entries(task: Task[Any], source: Source, split: str = "test") -> Iterat
     return chain([first], entries)
 
 
+def is_stream(source: Source) -> bool:
+    """Whether it is standard input or a pipe, which can be read only once."""
+    return isinstance(source, str | os.PathLike) and (source == "-" or (is_file(source) and Path(source).is_fifo()))
+
+
 def rereadable(source: Source) -> Source:
     """Standard input, a pipe or an iterator is read into a list."""
-    if isinstance(source, str | os.PathLike) and (source == "-" or (is_file(source) and Path(source).is_fifo())):
+    if is_stream(source):
         return list(_lines(source, describe(source)))
     return list(source) if isinstance(source, Iterator) else source
 

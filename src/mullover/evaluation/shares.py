@@ -6,16 +6,14 @@ The others send it their records many times a second, and go on solving meanwhil
 
 import contextlib
 import gc
-import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from itertools import chain, islice
-from pathlib import Path
 from typing import NamedTuple
 
 from mullover import settings
-from mullover.data.sources import Entry, Source, describe, is_file
+from mullover.data.sources import Entry, Source, describe, is_stream
 from mullover.errors import MulloverError
 from mullover.evaluation.ledger import Ledger
 from mullover.evaluation.scores import Record, record_of
@@ -32,8 +30,7 @@ class _News(NamedTuple):
 
 
 def require_shareable(team: Team, source: Source) -> None:
-    named = isinstance(source, str | os.PathLike)
-    if team.size > 1 and named and (source == "-" or (is_file(source) and Path(source).is_fifo())):  # type: ignore[arg-type]
+    if team.size > 1 and is_stream(source):
         raise MulloverError(f"each process reads the puzzles for itself, so it needs a file and not {describe(source)}")
 
 

@@ -41,6 +41,7 @@ class Reasoner(ABC, Generic[W]):
     device: str
     step_flops: int | None = None  # the most that a step costs, if that is known beforehand
     precision = "fp32"
+    usual_search: str | None = None  # by default the first that can drive it
     threads: int | None = None  # if `run` itself uses several
     batches_ready = 2  # for each worker, so that one is ready when the other ends
     flops_warning = ""  # for a user who gives a budget in FLOPs, if that buys less here than elsewhere

@@ -24,7 +24,7 @@ def get_search(search: str | Search | None, reasoner: Reasoner[Any]) -> Search:
     By default it is the one that the reasoner asks for, or else the first that can drive it.
     """
     fitting = [name for name, kind in SEARCHES.items() if isinstance(reasoner, kind.drives)]
-    search = search or getattr(reasoner, "usual_search", fitting[0])
+    search = search or reasoner.usual_search or fitting[0]
     chosen = search if isinstance(search, Search) else settings.named("search", search, SEARCHES, Search)[1]
     if not isinstance(reasoner, chosen.drives):
         raise MulloverError(

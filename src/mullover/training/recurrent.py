@@ -28,7 +28,7 @@ from mullover.training.recipe import Recipe, Settings
 from mullover.training.validation import solve_unseen
 
 _WARM_UP = 30  # updates
-_PATIENCE = 4  # validation and calibration run for so many times the trained depth
+_PATIENCE = 4  # validation runs for so many times the trained depth
 
 _BY_TASK: Mapping[str, Mapping[str, Any]] = {
     "reachability": {"stillness": 0.0, "ease_below": 0.5, "default_steps": 600},  # the penalty stalls a long wave
